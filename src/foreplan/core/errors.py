@@ -1,0 +1,33 @@
+"""The errors that foreplan raises on purpose, and the words that go into them."""
+
+from collections.abc import Iterable
+
+
+class ForeplanError(Exception):
+    """An error whose message says all that the user needs."""
+
+    exit_code: int
+
+
+class InputError(ForeplanError, ValueError):
+    """A file, option or argument cannot be used."""
+
+    exit_code = 2
+
+
+class PromptTooLong(InputError):
+    """A request does not fit the model's context, or the memory set aside for it."""
+
+
+class ModelError(ForeplanError, RuntimeError):
+    """A model or service failed."""
+
+    exit_code = 3
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest known word, or nothing if none is close."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, sorted(known), n=1)
+    return f' Did you mean "{close[0]}"?' if close else ""
