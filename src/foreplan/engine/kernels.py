@@ -1,0 +1,70 @@
+"""Matrix products and attention, by the quickest route that the hardware has.
+
+On x86, torch sends float32 products to MKL, which is slow on AMD processors and packs the weights
+anew in every call. oneDNN, also part of torch, has neither fault.
+"""
+
+import platform
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def fast_at_bfloat16(device: torch.device) -> bool:
+    """Whether the device has instructions for bfloat16, rather than emulating it."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return _cpu_has("avx512_bf16") and _onednn(device, torch.bfloat16)
+
+
+def _cpu_has(feature: str) -> bool:
+    return bool(getattr(torch.cpu, f"_is_{feature}_supported", bool)())
+
+
+@cache
+def _onednn(device: torch.device, dtype: torch.dtype) -> bool:
+    """Whether oneDNN serves this type. Its operators are not public, so they are tried first."""
+    if device.type != "cpu" or platform.machine().lower() not in ("x86_64", "amd64"):
+        return False
+    try:
+        ones = torch.ones(16, 16, dtype=dtype)
+        packed = torch.ops.mkldnn._reorder_linear_weight(ones, 16)
+        return bool((_product(ones, packed, None, "none", [], "") == 16).all())
+    except (AttributeError, RuntimeError):
+        return False
+
+
+def _product(*args: object) -> Tensor:
+    result: Tensor = torch.ops.mkldnn._linear_pointwise.default(*args)
+    return result
+
+
+class Linear(nn.Module):
+    """A linear layer for inference, its weights laid out once for the kernel that reads them."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        super().__init__()
+        self._packed = _onednn(weight.device, weight.dtype)
+        self.bias = None if bias is None else bias.detach()
+        self.weight = weight.detach()
+        if self._packed:
+            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), 64)
+
+    def unpack(self) -> None:
+        """Go back to an ordinary weight."""
+        if self._packed:
+            self.weight, self._packed = self.weight.to_dense(), False
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self._packed:
+            return _product(x, self.weight, self.bias, "none", [], "")
+        return functional.linear(x, self.weight, self.bias)
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float) -> Tensor:
+    """Attention on tensors of [heads, tokens, size], under an additive mask."""
+    return functional.scaled_dot_product_attention(
+        query[None], key[None], value[None], mask, scale=scale
+    )[0]

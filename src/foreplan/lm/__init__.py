@@ -1,0 +1,1 @@
+"""Model back ends behind one protocol. Each loads only when it is asked for."""
