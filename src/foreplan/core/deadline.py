@@ -22,7 +22,10 @@ class Deadline:
     def check(self) -> None:
         """Raise `OutOfBudget` if the moment has passed."""
         if monotonic() >= self._end:
-            raise OutOfBudget(f"the time limit of {self.seconds:g} s was reached")
+            raise OutOfBudget(self.reached())
+
+    def reached(self) -> str:
+        return f"the time limit of {self.seconds:g} s was reached"
 
 
 NEVER = Deadline()

@@ -96,6 +96,8 @@ class LanguageModel(ABC):
     """A model. A back end implements `answer`; it is safe to call from many threads."""
 
     name: str
+    is_control = False
+    """Whether it only stands in for a model, so that asking it is not a model call."""
 
     @abstractmethod
     def answer(self, requests: Sequence[Request], deadline: Deadline = NEVER) -> list[Reply]:

@@ -11,6 +11,7 @@ class UniformModel(LanguageModel):
     """Scores every continuation 0, so that a result shows what the search achieves alone."""
 
     name = "uniform"
+    is_control = True
 
     def answer(self, requests: Sequence[Request], deadline: Deadline = NEVER) -> list[Reply]:
         deadline.check()

@@ -1,0 +1,3 @@
+from foreplan.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,42 @@
+"""The `foreplan` command. Results go to standard output, and messages to standard error."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+
+from foreplan import __version__
+from foreplan.cli import demo, solve, validate
+from foreplan.cli.terminal import Parser, tell
+from foreplan.core import notices
+from foreplan.core.errors import ForeplanError
+
+_COMMANDS = (solve, validate, demo)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = Parser(
+        prog="foreplan",
+        description="Plan with world models: rules first, a language model last.",
+        epilog="exit codes: 0 solved, 1 no plan, 2 bad input or usage, 3 a model failed",
+    )
+    parser.add_argument("--version", action="version", version=f"foreplan {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in _COMMANDS:
+        command.declare(commands)
+    given = parser.parse_args(arguments)
+    notices.listeners[:] = [tell]
+    gc.freeze()  # What is loaded by now lives to the end: collections need not walk it.
+    try:
+        code: int = given.run(given)
+        sys.stdout.flush()
+    except ForeplanError as error:
+        tell(f"error: {error}")
+        return error.exit_code
+    except KeyboardInterrupt:
+        tell("Interrupted.")
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return code

@@ -1,0 +1,35 @@
+"""From a model's replies to numbers: shares of likelihood, verdicts and votes."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import TypeVar
+
+from foreplan.core.model import Prompt, Reply, Score
+
+H = TypeVar("H", bound=Hashable)
+
+
+def softmax(logprobs: Sequence[float]) -> list[float]:
+    top = max(logprobs)
+    odds = [1.0 if logprob == top else math.exp(logprob - top) for logprob in logprobs]
+    total = math.fsum(odds)
+    return [one / total for one in odds]
+
+
+def yes_or_no(prompt: Prompt) -> Score:
+    """For a prompt that ends in a word or colon, so that the verdict begins with a space."""
+    return Score(prompt, (" Yes", " No"))
+
+
+def share_of_yes(reply: Reply) -> float:
+    return softmax(reply.logprobs)[0]
+
+
+def majority(votes: Sequence[H | None]) -> tuple[H, float] | None:
+    """The commonest vote, the earliest on a tie, and its share. None is a spoilt vote.
+
+    Spoilt votes count against the share, and if all are spoilt there is no winner.
+    """
+    ranked = Counter(vote for vote in votes if vote is not None).most_common(1)
+    return (ranked[0][0], ranked[0][1] / len(votes)) if ranked else None

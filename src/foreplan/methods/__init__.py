@@ -1,0 +1,1 @@
+"""RAP, GATS and the other methods, as settings of the parts above."""

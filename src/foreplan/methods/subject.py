@@ -1,0 +1,132 @@
+"""The two kinds of problem, behind the one face that every method sees."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from foreplan.core.deadline import Deadline
+from foreplan.core.result import Result
+from foreplan.core.world import World
+from foreplan.strips.check import check
+from foreplan.strips.ground import GroundTask
+from foreplan.strips.rules import RuleProblem, written
+from foreplan.worlds.own import OwnWorld, require
+from foreplan.worlds.rules import RulesWorld
+
+if TYPE_CHECKING:
+    from foreplan.tasks.planning.facts import FactWording
+    from foreplan.tasks.planning.wording import Wording
+
+
+class Subject(ABC):
+    """A problem's true world, its words, and the replay that verifies a plan."""
+
+    @property
+    @abstractmethod
+    def world(self) -> World[Any, Any]: ...
+
+    @property
+    @abstractmethod
+    def wording(self) -> "Wording[Any, Any]": ...
+
+    @property
+    @abstractmethod
+    def steps_cost_alike(self) -> bool: ...
+
+    @abstractmethod
+    def heuristic(self, purpose: str) -> Callable[[Any], float]:
+        """An estimate of the cost to the goal; an error that names it if there is none."""
+
+    @abstractmethod
+    def progress(self, state: Any) -> float:
+        """How near the goal a state is, from 0 to 1."""
+
+    @abstractmethod
+    def replay(self, actions: Sequence[Any], how: str, *, optimal: bool = False) -> Result:
+        """`solved`, for the reason `how`, only if the true rules accept the plan."""
+
+
+class RuleSubject(Subject):
+    def __init__(self, problem: RuleProblem, deadline: Deadline) -> None:
+        self.task = GroundTask(problem, deadline)
+
+    @cached_property
+    def world(self) -> RulesWorld:
+        return RulesWorld(self.task)
+
+    @cached_property
+    def wording(self) -> "FactWording":
+        from foreplan.tasks.blocksworld.problems import is_blocksworld
+        from foreplan.tasks.blocksworld.wording import BlocksWording
+        from foreplan.tasks.planning.facts import FactWording
+
+        kind = BlocksWording if is_blocksworld(self.task.problem.domain) else FactWording
+        return kind(self.world)
+
+    @property
+    def steps_cost_alike(self) -> bool:
+        return len(set(self.task.costs)) <= 1
+
+    def heuristic(self, purpose: str) -> Callable[[int], float]:
+        return lambda state: 1 - self.progress(state)
+
+    def progress(self, state: int) -> float:
+        return self.world.progress(state)
+
+    def replay(self, actions: Sequence[int], how: str, *, optimal: bool = False) -> Result:
+        steps = [self.task.step(action) for action in actions]
+        plan, verdict = list(map(written, steps)), check(self.task.problem, steps)
+        if not verdict:
+            return _rejected(plan, verdict.reason)
+        return Result("solved", how, plan, verdict.cost, optimal, verified=True, actions=steps)
+
+
+class OwnSubject(Subject):
+    def __init__(self, problem: Any) -> None:
+        self.problem = problem
+        self._world = OwnWorld(problem)
+
+    @property
+    def world(self) -> OwnWorld:
+        return self._world
+
+    @cached_property
+    def wording(self) -> "Wording[Any, Any]":
+        from foreplan.tasks.planning.wording import OwnWording
+
+        return OwnWording(self.problem)
+
+    @property
+    def steps_cost_alike(self) -> bool:
+        return not self.world.has_costs
+
+    def heuristic(self, purpose: str) -> Callable[[Any], float]:
+        require(self.problem, ["heuristic"], purpose)
+        estimate: Callable[[Any], float] = self.problem.heuristic
+        return estimate
+
+    def progress(self, state: Any) -> float:
+        if hasattr(self.problem, "progress"):
+            return min(max(float(self.problem.progress(state)), 0.0), 1.0)
+        if hasattr(self.problem, "heuristic"):
+            return 1 / (1 + max(float(self.problem.heuristic(state)), 0.0))
+        return 0.0
+
+    def replay(self, actions: Sequence[Any], how: str, *, optimal: bool = False) -> Result:
+        world, plan = self.world, list(map(str, actions))
+        state, cost = world.start(), 0.0
+        for number, action in enumerate(actions, 1):
+            if action not in world.actions(state):
+                return _rejected(plan, f"step {number}, {action}, is not among the actions there")
+            cost += world.cost(state, action)
+            state = world.step(state, action)
+        if not world.is_goal(state):
+            return _rejected(plan, "every step applies, but the goal is not reached")
+        cost = int(cost) if cost.is_integer() else cost
+        return Result("solved", how, plan, cost, optimal, verified=True, actions=list(actions))
+
+
+def _rejected(plan: list[str], why: str) -> Result:
+    reason = f"the rules reject the plan that the search believed in: {why}"
+    return Result("not_found", reason, details={"rejected_plan": plan})

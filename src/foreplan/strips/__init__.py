@@ -1,0 +1,1 @@
+"""Planning with rules: PDDL and task files in, compiled search, checked plans out."""

@@ -1,0 +1,215 @@
+"""Which calls of each action could ever apply, found by joining the facts that can hold.
+
+Rows are handled a set at a time, so that the inner loops are the interpreter's own.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import compress
+from operator import itemgetter
+from typing import NamedTuple
+
+from foreplan.core.deadline import Deadline
+from foreplan.core.errors import InputError
+from foreplan.strips.rules import ANY, Action, Atom, RuleProblem, Type
+
+MAX_ROWS = 5_000_000
+_CHUNK = 200_000
+
+Row = tuple[str, ...]
+Names = tuple[str, ...]
+
+
+@lru_cache(maxsize=4096)
+def picker(places: tuple[int, ...]) -> Callable[[Row], Row]:
+    """Like `itemgetter`, but the result is always a tuple."""
+    if len(places) > 1:
+        return itemgetter(*places)
+    return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
+
+
+class Relation:
+    """The argument lists for which one predicate can hold, in the order of their discovery."""
+
+    def __init__(self, rows: Iterable[Row] = ()) -> None:
+        self.rows = dict.fromkeys(rows)
+        self._indexes: dict[_Lookup, dict[Row, list[Row]]] = {}
+
+    def extend(self, rows: Iterable[Row]) -> list[Row]:
+        """Add rows, and return those that are new."""
+        new = [row for row in rows if row not in self.rows]
+        self.rows.update(dict.fromkeys(new))
+        for lookup, index in self._indexes.items():
+            lookup.file(new, index)
+        return new
+
+    def index(self, lookup: "_Lookup") -> dict[Row, list[Row]]:
+        if lookup not in self._indexes:
+            lookup.file(self.rows, self._indexes.setdefault(lookup, {}))
+        return self._indexes[lookup]
+
+
+class _Lookup(NamedTuple):
+    """A way into a relation: by the `known` columns to the `wanted` ones."""
+
+    known: tuple[int, ...]
+    wanted: tuple[int, ...]
+    same: tuple[tuple[int, int], ...]
+    """Pairs of columns under one variable."""
+
+    def file(self, rows: Iterable[Row], index: dict[Row, list[Row]]) -> None:
+        key, value = picker(self.known), picker(self.wanted)
+        for row in rows:
+            if not self.same or all(row[a] == row[b] for a, b in self.same):
+                index.setdefault(key(row), []).append(value(row))
+
+
+@lru_cache(maxsize=16384)
+def _access(columns: Names, terms: Names) -> tuple[_Lookup, Callable[[Row], Row], Names]:
+    """How rows with these columns meet an atom: the lookup, its key, and the columns after."""
+    known = tuple(at for at, term in enumerate(terms) if term in columns)
+    new = tuple(term for term in dict.fromkeys(terms) if term not in columns)
+    same = tuple((terms.index(t), at) for at, t in enumerate(terms) if t in new and t in terms[:at])
+    key = picker(tuple(columns.index(terms[at]) for at in known))
+    return _Lookup(known, tuple(map(terms.index, new)), same), key, columns + new
+
+
+class Calls:
+    """The calls of one action found so far. A row has the parameters, then the constants."""
+
+    def __init__(self, action: Action, facts: "Reachable") -> None:
+        self.action = action
+        self.rows: dict[Row, None] = {}
+        self._facts = facts
+        variables = tuple(name for name, _ in action.parameters)
+        atoms = [atom for atom, _ in action.precondition + action.effect]
+        atoms += [term for term in action.cost if isinstance(term, tuple)]
+        terms = dict.fromkeys(term for atom in atoms for term in atom[1:])
+        self._constants = tuple(term for term in terms if term not in variables)
+        self._columns = variables + self._constants
+        self.needs = [(facts.relation(a[0]), a[1:]) for a, holds in action.precondition if holds]
+        mentioned = {term for _, arguments in self.needs for term in arguments}
+        self.needs += [
+            (facts.of_type(kind), (name,))
+            for name, kind in action.parameters
+            if kind != ANY or name not in mentioned
+        ]
+        # A fact that can change may be false later, so only fixed ones rule a call out.
+        self._forbidden = [
+            (facts.relation(atom[0]), self.arguments(atom))
+            for atom, holds in action.precondition
+            if not holds and atom[0] not in facts.problem.domain.fluents
+        ]
+        self.adds = [(atom[0], self.arguments(atom)) for atom, holds in action.effect if holds]
+
+    def arguments(self, atom: Atom) -> Callable[[Row], Row]:
+        """Gives the atom's arguments in a row."""
+        return picker(tuple(map(self._columns.index, atom[1:])))
+
+    def find(self, changed: int | None = None, news: Relation | None = None) -> list[Row]:
+        """The new calls; with `changed`, those in which that precondition is among `news`."""
+        needs = self.needs.copy()
+        if changed is not None and news is not None:
+            needs[changed] = (news, needs[changed][1])
+        if not all(relation.rows for relation, _ in needs):
+            return []
+        found = []
+        for rows in self._join([self._constants], self._constants, needs):
+            for relation, arguments in self._forbidden:
+                rows = [row for row in rows if arguments(row) not in relation.rows]
+            new = [row for row in rows if row not in self.rows]
+            self.rows.update(dict.fromkeys(new))
+            found += new
+            self._facts.count(len(new), self.action)
+        return found
+
+    def _join(
+        self, rows: list[Row], columns: Names, needs: list[tuple[Relation, Names]]
+    ) -> Iterator[list[Row]]:
+        """Complete rows, in pieces small enough to keep time and memory in check."""
+        self._facts.deadline.check()
+        best: tuple[float, int] | None = None
+        open_needs: list[tuple[Relation, Names]] = []
+        for relation, terms in needs:
+            lookup, key, _ = _access(columns, terms)
+            if lookup.wanted:
+                keys = len(relation.index(lookup)) if lookup.known else 1
+                growth = (len(relation.rows) / max(keys, 1), len(open_needs))
+                best = min(best or growth, growth)
+                open_needs.append((relation, terms))
+            elif not (
+                rows := list(compress(rows, map(relation.rows.__contains__, map(key, rows))))
+            ):
+                return
+        if best is None:
+            yield list(map(picker(tuple(map(columns.index, self._columns))), rows))
+            return
+        relation, terms = open_needs.pop(best[1])
+        lookup, key, columns = _access(columns, terms)
+        matches = relation.index(lookup).get
+        size = max(1, int(_CHUNK / max(best[0], 1)))
+        for start in range(0, len(rows), size):
+            piece = [
+                row + rest for row in rows[start : start + size] for rest in matches(key(row), ())
+            ]
+            if piece:
+                yield from self._join(piece, columns, open_needs)
+
+
+class Reachable:
+    """All facts and calls that are within reach if nothing is ever deleted.
+
+    An action with no parameters is taken as within reach: the search weeds those out faster.
+    """
+
+    def __init__(self, problem: RuleProblem, deadline: Deadline) -> None:
+        self.problem = problem
+        self.deadline = deadline
+        self.relations: dict[str, Relation] = {}
+        self._types: dict[Type, Relation] = {}
+        self._count = 0
+        actions = problem.domain.actions.values()
+        given = [*problem.init, *[("=", name, name) for name in problem.objects]]
+        given += [a for one in actions if not one.parameters for a, holds in one.effect if holds]
+        for atom in given:
+            self.relation(atom[0]).rows[atom[1:]] = None
+        self.calls = [Calls(action, self) for action in actions if action.parameters]
+        self._saturate()
+
+    def relation(self, predicate: str) -> Relation:
+        if predicate not in self.relations:
+            self.relations[predicate] = Relation()
+        return self.relations[predicate]
+
+    def of_type(self, kind: Type) -> Relation:
+        if kind not in self._types:
+            self._types[kind] = Relation((name,) for name in self.problem.members(kind))
+        return self._types[kind]
+
+    def count(self, calls: int, action: Action) -> None:
+        self._count += calls
+        if self._count > MAX_ROWS:
+            raise InputError(
+                f"{self.problem.source}: the problem is past the limit of {MAX_ROWS:,} ground "
+                f'actions, reached in "{action.name}".'
+            )
+
+    def _saturate(self) -> None:
+        waiting: dict[str, dict[Row, None]] = {}
+        users: dict[Relation, list[tuple[Calls, int]]] = {}
+
+        def apply(calls: Calls, rows: Sequence[Row]) -> None:
+            for predicate, arguments in calls.adds if rows else ():
+                waiting.setdefault(predicate, {}).update(dict.fromkeys(map(arguments, rows)))
+
+        for calls in self.calls:
+            for place, (relation, _) in enumerate(calls.needs):
+                users.setdefault(relation, []).append((calls, place))
+            apply(calls, calls.find())
+        # One predicate at a time, so that a call is found once: when its last fact arrives.
+        while waiting:
+            predicate = next(iter(waiting))
+            relation = self.relation(predicate)
+            news = Relation(relation.extend(waiting.pop(predicate)))
+            for calls, place in users.get(relation, ()) if news.rows else ():
+                apply(calls, calls.find(place, news))

@@ -1,0 +1,62 @@
+"""The one way into the kernels: find a plan, then try to prove it the cheapest."""
+
+from foreplan.strips.kernels.arena import WORK, WORK_LIMIT, Lists, halted, ints, longs, span
+from foreplan.strips.kernels.astar import astar
+from foreplan.strips.kernels.greedy import greedy_search
+from foreplan.strips.kernels.machine import Ints, Longs
+from foreplan.strips.kernels.pairs import possible_after, possible_pairs
+from foreplan.strips.kernels.prune import Ground, pruned, reach
+from foreplan.strips.kernels.shorten import plan_cost, shorten
+
+# The cells of `job`: three to fill in, and the answer.
+LITERALS = 0
+OPERATORS = 1
+PROOF_WORK = 2
+PLAN = 3
+"""The offset in the arena of the plan's length and operators."""
+JOB = 4
+
+# What `search` returns.
+HALTED = 0
+UNSOLVABLE = 1
+FOUND = 2
+CHEAPEST = 3
+
+
+def search(
+    arena: Longs,
+    job: Longs,
+    cost: Longs,
+    pre_start: Ints,
+    pre: Ints,
+    effect_start: Ints,
+    effect: Ints,
+    reached: Ints,
+) -> int:
+    ground = Ground(
+        job[LITERALS], job[OPERATORS], Lists(pre_start, pre), Lists(effect_start, effect), cost
+    )
+    order = ints(arena, ground.operators)
+    size = reach(arena, ground, reached, order)
+    for at in span(ground.pre, ground.operators):
+        if reached[pre[at]] == 0:
+            return UNSOLVABLE
+    task = pruned(arena, ground, reached, order, size)
+    pairs = possible_pairs(arena, task)
+    if not possible_after(task, pairs, task.goal, longs(arena, task.words)):
+        return UNSOLVABLE
+    plan = greedy_search(arena, task, pairs)
+    if plan == 0:
+        return HALTED if halted(arena) else UNSOLVABLE
+    shorten(arena, task, plan)
+
+    arena[WORK_LIMIT] = arena[WORK] + job[PROOF_WORK]
+    cheaper = astar(arena, task, plan_cost(arena, task, plan))
+    status = FOUND if halted(arena) else CHEAPEST
+    if cheaper != 0:
+        plan = cheaper
+        shorten(arena, task, plan)  # Even a cheapest plan can have needless steps that cost 0.
+    for step in range(plan + 1, plan + 1 + arena[plan]):
+        arena[step] = task.origin[arena[step]]
+    job[PLAN] = plan
+    return status

@@ -1,0 +1,103 @@
+"""The FF heuristic: the length of a plan that ignores deletes (Hoffmann and Nebel, 2001)."""
+
+from typing import NamedTuple
+
+from foreplan.strips.kernels.arena import WORK, copy, ints, longs, span
+from foreplan.strips.kernels.machine import Ints, Longs
+from foreplan.strips.kernels.task import DONE, Task, members
+
+# Distances stop growing here, so that a bucket for each is enough to sort them.
+_FAR = 1 << 12
+
+
+class Relaxation(NamedTuple):
+    fresh: Longs
+    progress: Longs
+    """For each operator, its distance so far (high half) and its unmet needs (low half)."""
+    distance: Ints
+    supporter: Ints
+    buckets: Ints
+    entries: Ints
+    """Pairs of a fact and the next entry in its bucket."""
+    waiting: Ints
+    chosen: Longs
+    """The `stamp` of the last relaxed plan that each operator was in."""
+
+
+def new_relaxation(arena: Longs, task: Task) -> Relaxation:
+    operators = task.goal + 1
+    fresh = longs(arena, operators)
+    for operator in range(operators):
+        fresh[operator] = (1 << 32) + len(span(task.pre, operator))
+    return Relaxation(
+        fresh,
+        longs(arena, operators),
+        ints(arena, task.facts),
+        ints(arena, task.facts),
+        ints(arena, _FAR + 1),
+        ints(arena, 2 * (task.facts + task.add.start[operators] + 1)),
+        ints(arena, task.facts + operators),
+        longs(arena, operators),
+    )
+
+
+def relaxed_plan(arena: Longs, task: Task, work: Relaxation, state: Longs, stamp: int) -> int:
+    """Its length, or -1 if there is none. Every step counts as 1, which finds plans soonest."""
+    arena[WORK] += task.pre.start[task.goal] + task.add.start[task.goal] + task.facts
+    if not _explore(task, work, state):
+        return -1
+    waiting = work.waiting
+    waiting[0] = task.goal
+    size, length = 1, 0
+    while size > 0:
+        size -= 1
+        for at in span(task.pre, waiting[size]):
+            fact = task.pre.items[at]
+            if work.distance[fact] > 0 and work.chosen[work.supporter[fact]] != stamp:
+                work.chosen[work.supporter[fact]] = stamp
+                waiting[size] = work.supporter[fact]
+                size += 1
+                length += 1
+    return length
+
+
+def _explore(task: Task, work: Relaxation, state: Longs) -> bool:
+    """Additive distances and best supporters, as far as the goal."""
+    progress, distance, buckets, entries = work.progress, work.distance, work.buckets, work.entries
+    users, add = task.users, task.add
+    copy(progress, work.fresh, task.goal + 1)
+    for fact in range(task.facts):
+        distance[fact] = _FAR + 1
+    used = 0
+    for index in range(members(state, task.words, work.waiting)):
+        used += 2
+        distance[work.waiting[index]] = 0
+        entries[used], entries[used + 1] = work.waiting[index], buckets[0]
+        buckets[0] = used
+    level, last = 0, 0
+    while level <= last and distance[DONE] > _FAR:
+        entry = buckets[level]
+        if entry == 0:
+            level += 1
+            continue
+        fact, buckets[level] = entries[entry], entries[entry + 1]
+        if distance[fact] != level:
+            continue
+        step = (level << 32) - 1
+        for at in span(users, fact):
+            operator = users.items[at]
+            total = progress[operator] + step
+            progress[operator] = total
+            if total & 0xFFFFFFFF == 0:
+                far = min(total >> 32, _FAR)
+                for place in span(add, operator):
+                    made = add.items[place]
+                    if far < distance[made]:
+                        distance[made], work.supporter[made] = far, operator
+                        used += 2
+                        entries[used], entries[used + 1] = made, buckets[far]
+                        buckets[far] = used
+                        last = max(last, far)
+    for rest in range(level, last + 1):
+        buckets[rest] = 0
+    return distance[DONE] <= _FAR

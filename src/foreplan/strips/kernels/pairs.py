@@ -1,0 +1,93 @@
+"""Which pairs of facts can hold together: h² reachability (Haslum and Geffner, 2000)."""
+
+from typing import NamedTuple
+
+from foreplan.strips.kernels.arena import STOP, copy, has, has_room, ints, longs, put, span
+from foreplan.strips.kernels.machine import Longs, view
+from foreplan.strips.kernels.task import Task, apply, members
+
+# An analysis that needs more word operations than this is given up.
+ANALYSIS_LIMIT = 400_000_000
+_MAX_WORDS = 4_000_000
+
+
+class Matrix(NamedTuple):
+    """A bit set for each fact. With a stride of 0, all share one."""
+
+    cells: Longs
+    stride: int
+    words: int
+
+
+def new_matrix(arena: Longs, task: Task) -> Matrix:
+    """Zeros; the stride is 0 if the task is too large for a row each."""
+    size = task.facts * task.words
+    if size > _MAX_WORDS or not has_room(arena, 4 * size):
+        return Matrix(longs(arena, task.words), 0, task.words)
+    return Matrix(longs(arena, size), task.words, task.words)
+
+
+def row(matrix: Matrix, fact: int) -> Longs:
+    return view(matrix.cells, fact * matrix.stride, matrix.words)
+
+
+def possible_pairs(arena: Longs, task: Task) -> Matrix:
+    """A pair that is left out never holds. If that is too costly to find, none is left out."""
+    pairs = new_matrix(arena, task)
+    if pairs.stride != 0 and _saturate(arena, task, pairs):
+        return pairs
+    everything = longs(arena, task.words)
+    for at in range(task.words):
+        everything[at] = -1
+    return Matrix(everything, 0, task.words)
+
+
+def possible_after(task: Task, pairs: Matrix, operator: int, found: Longs) -> bool:
+    """Whether the operator can ever apply; if so `found` has what may hold after it."""
+    for at in range(task.words):
+        found[at] = -1
+    for place in span(task.pre, operator):
+        others = row(pairs, task.pre.items[place])
+        for at in range(task.words):
+            found[at] &= others[at]
+    for place in span(task.pre, operator):
+        if not has(found, task.pre.items[place]):
+            return False
+    apply(task, found, operator)
+    return True
+
+
+def _saturate(arena: Longs, task: Task, pairs: Matrix) -> bool:
+    after, new = longs(arena, task.words), longs(arena, task.words)
+    listed, changed_in = ints(arena, task.facts), ints(arena, task.facts)
+    for index in range(members(task.init, task.words, listed)):
+        copy(row(pairs, listed[index]), task.init, task.words)
+    effort, sweep, last_change = 0, 0, 0
+    while last_change == sweep:
+        sweep += 1
+        for operator in range(task.goal):
+            stale = False
+            for place in span(task.pre, operator):
+                stale |= changed_in[task.pre.items[place]] >= sweep - 1
+            effort += 4
+            if not stale:
+                continue
+            effort += task.words * (len(span(task.pre, operator)) + len(span(task.add, operator)))
+            if effort > ANALYSIS_LIMIT or arena[STOP] != 0:
+                return False
+            if not possible_after(task, pairs, operator, after):
+                continue
+            for place in span(task.add, operator):
+                made = task.add.items[place]
+                known = row(pairs, made)
+                news = 0
+                for at in range(task.words):
+                    new[at] = after[at] & ~known[at]
+                    known[at] |= after[at]
+                    news |= new[at]
+                if news != 0:
+                    changed_in[made] = last_change = sweep
+                    for index in range(members(new, task.words, listed)):
+                        put(row(pairs, listed[index]), made)
+                        changed_in[listed[index]] = sweep
+    return True

@@ -1,0 +1,176 @@
+"""From the ground task to the part that matters: what can be reached, and the goal can need."""
+
+from typing import NamedTuple
+
+from foreplan.strips.kernels.arena import Lists, ints, inverted, longs, put, span
+from foreplan.strips.kernels.machine import Ints, Longs
+from foreplan.strips.kernels.task import ALWAYS, DONE, Task
+
+
+class Ground(NamedTuple):
+    """`GroundTask`'s arrays. One more operator ends them: it needs the goal and makes the start."""
+
+    literals: int
+    operators: int
+    pre: Lists
+    effect: Lists
+    cost: Longs
+
+
+def reach(arena: Longs, ground: Ground, reached: Ints, order: Ints) -> int:
+    """Mark literals 2 if they hold at the start, and 1 if they can when nothing is undone.
+
+    Lists the operators within reach, each after some that meet its needs, and returns how many.
+    """
+    for literal in range(1, ground.literals, 2):
+        reached[literal] = 2
+    for at in span(ground.effect, ground.operators):
+        reached[ground.effect.items[at]] = 2
+        reached[ground.effect.items[at] ^ 1] = 0
+    users = inverted(arena, ground.pre, ground.operators, ground.literals)
+    lacking = ints(arena, ground.operators)
+    size = 0
+    for operator in range(ground.operators):
+        for at in span(ground.pre, operator):
+            lacking[operator] += reached[ground.pre.items[at]] == 0
+        if lacking[operator] == 0:
+            order[size] = operator
+            size += 1
+    done = 0
+    while done < size:
+        for at in span(ground.effect, order[done]):
+            literal = ground.effect.items[at]
+            if reached[literal] == 0 and _takes_effect(ground, order[done], literal):
+                reached[literal] = 1
+                for place in span(users, literal):
+                    lacking[users.items[place]] -= 1
+                    if lacking[users.items[place]] == 0:
+                        order[size] = users.items[place]
+                        size += 1
+        done += 1
+    return size
+
+
+def pruned(arena: Longs, ground: Ground, reached: Ints, order: Ints, size: int) -> Task:
+    """The task over the literals that the goal can need. An absence becomes a fact of its own."""
+    number = ints(arena, ground.literals)
+    useful = ints(arena, ground.operators + 1)
+    facts = _mark_relevant(arena, ground, reached, order, size, number, useful)
+    origin = ints(arena, size + 1)
+    goal = 0
+    for index in range(size):
+        if useful[order[index]] == 2:
+            origin[goal] = order[index]
+            goal += 1
+    origin[goal] = ground.operators
+
+    entries = ground.effect.start[ground.operators] + 1
+    pre = Lists(
+        ints(arena, goal + 2), ints(arena, ground.pre.start[ground.operators + 1] + goal + 1)
+    )
+    add = Lists(ints(arena, goal + 2), ints(arena, entries))
+    delete = Lists(ints(arena, goal + 2), ints(arena, entries))
+    cost = longs(arena, goal + 1)
+    needed, changed = ints(arena, facts), ints(arena, facts)
+    for operator in range(goal + 1):
+        source = origin[operator]
+        pre.start[operator + 1] = pre.start[operator]
+        add.start[operator + 1] = add.start[operator]
+        delete.start[operator + 1] = delete.start[operator]
+        for at in span(ground.pre, source):
+            _append_once(pre, operator, number[ground.pre.items[at]], needed)
+        if pre.start[operator + 1] == pre.start[operator]:
+            _append(pre, operator, ALWAYS)
+        if operator == goal:
+            _append(add, operator, DONE)
+            break
+        cost[operator] = ground.cost[source]
+        for at in span(ground.effect, source):
+            literal = ground.effect.items[at]
+            if _takes_effect(ground, source, literal):
+                if needed[number[literal]] != operator + 1:
+                    _append_once(add, operator, number[literal], changed)
+                _append_once(delete, operator, number[literal ^ 1], changed)
+
+    words = (facts + 63) >> 6
+    init = longs(arena, words)
+    put(init, ALWAYS)
+    for literal in range(ground.literals):
+        if reached[literal] == 2:
+            put(init, number[literal])
+    users = inverted(arena, pre, goal + 1, facts)
+    makers = inverted(arena, add, goal + 1, facts)
+    watchers = _watchers(arena, pre, users, goal, facts)
+    return Task(facts, words, goal, pre, add, delete, cost, origin, users, makers, watchers, init)
+
+
+def _takes_effect(ground: Ground, operator: int, literal: int) -> bool:
+    """An add wins over a delete of the same fact."""
+    if literal & 1:
+        for at in span(ground.effect, operator):
+            if ground.effect.items[at] == literal ^ 1:
+                return False
+    return True
+
+
+def _mark_relevant(
+    arena: Longs, ground: Ground, reached: Ints, order: Ints, size: int, number: Ints, useful: Ints
+) -> int:
+    """Number the literals that matter, mark their makers 2, and return the count of facts."""
+    makers = inverted(arena, ground.effect, ground.operators, ground.literals)
+    for index in range(size):
+        useful[order[index]] = 1
+    waiting = ints(arena, size + 1)
+    waiting[0] = ground.operators
+    count = 1
+    while count > 0:
+        count -= 1
+        for at in span(ground.pre, waiting[count]):
+            literal = ground.pre.items[at]
+            if number[literal] != 0 or (reached[literal] == 2 and reached[literal ^ 1] == 0):
+                continue
+            number[literal] = 1
+            for place in span(makers, literal):
+                maker = makers.items[place]
+                if useful[maker] == 1 and _achieves(ground, maker, literal):
+                    useful[maker] = 2
+                    waiting[count] = maker
+                    count += 1
+    facts = DONE + 1
+    for literal in range(ground.literals):
+        if number[literal] != 0:
+            number[literal] = facts
+            facts += 1
+    return facts
+
+
+def _achieves(ground: Ground, operator: int, literal: int) -> bool:
+    for at in span(ground.pre, operator):
+        if ground.pre.items[at] == literal:
+            return False
+    return _takes_effect(ground, operator, literal)
+
+
+def _append(lists: Lists, last: int, fact: int) -> None:
+    lists.items[lists.start[last + 1]] = fact
+    lists.start[last + 1] += 1
+
+
+def _append_once(lists: Lists, last: int, fact: int, seen: Ints) -> None:
+    """Skips repeats, and the literals that were given no number."""
+    if fact != 0 and seen[fact] != last + 1:
+        seen[fact] = last + 1
+        _append(lists, last, fact)
+
+
+def _watchers(arena: Longs, pre: Lists, users: Lists, operators: int, facts: int) -> Lists:
+    """File each operator under its least shared precondition."""
+    watched = Lists(ints(arena, operators + 1), ints(arena, operators))
+    for operator in range(operators):
+        fewest = operators + 2
+        for at in span(pre, operator):
+            if len(span(users, pre.items[at])) < fewest:
+                fewest = len(span(users, pre.items[at]))
+                watched.items[operator] = pre.items[at]
+        watched.start[operator + 1] = operator + 1
+    return inverted(arena, watched, operators, facts)

@@ -1,0 +1,40 @@
+"""Action elimination (Nakhost and Müller, 2010)."""
+
+from foreplan.strips.kernels.arena import STOP, copy, longs
+from foreplan.strips.kernels.machine import Longs, view
+from foreplan.strips.kernels.task import Task, applicable, apply
+
+
+def shorten(arena: Longs, task: Task, plan: int) -> None:
+    """Drop each step that the goal can do without, and with it the steps that then fail."""
+    steps = view(arena, plan + 1, arena[plan])
+    before, state = longs(arena, task.words), longs(arena, task.words)
+    length = -1
+    while length != arena[plan]:
+        length = arena[plan]
+        copy(before, task.init, task.words)
+        index = 0
+        while index < arena[plan] and arena[STOP] == 0:
+            copy(state, before, task.words)
+            for later in range(index + 1, arena[plan]):
+                if applicable(task, state, steps[later]):
+                    apply(task, state, steps[later])
+            if not applicable(task, state, task.goal):
+                apply(task, before, steps[index])
+                index += 1
+                continue
+            copy(state, before, task.words)
+            kept = index
+            for later in range(index + 1, arena[plan]):
+                if applicable(task, state, steps[later]):
+                    apply(task, state, steps[later])
+                    steps[kept] = steps[later]
+                    kept += 1
+            arena[plan] = kept
+
+
+def plan_cost(arena: Longs, task: Task, plan: int) -> int:
+    total = 0
+    for step in range(plan + 1, plan + 1 + arena[plan]):
+        total += task.cost[arena[step]]
+    return total

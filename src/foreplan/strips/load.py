@@ -1,0 +1,30 @@
+"""From file names to a problem."""
+
+from functools import lru_cache
+
+from foreplan.core.files import FilePath, Source, read_source
+from foreplan.strips.pddl import read_domain, read_problem
+from foreplan.strips.rules import RuleProblem
+
+# Keyed by the text, so an edited file is read again.
+_domain = lru_cache(maxsize=4)(read_domain)
+
+
+def load_problem(first: FilePath, second: FilePath | None = None, /) -> RuleProblem:
+    """Read a PDDL domain and problem, or one JSON tool task."""
+    source = read_source(first)
+    if second is not None:
+        return read_problem(read_source(second), _domain(source))
+    if source.text.lstrip().startswith(("(", ";")):
+        raise source.error(0, "PDDL needs two files: give the domain, then the problem.")
+    return parse_problem(source.text, name=source.name)
+
+
+def parse_problem(first: str, second: str | None = None, /, *, name: str = "task") -> RuleProblem:
+    """Like `load_problem`, from the texts themselves."""
+    if second is not None:
+        return read_problem(Source("problem", second), _domain(Source("domain", first)))
+    # Only this reader needs msgspec, which would add a tenth to a small PDDL run.
+    from foreplan.strips.tooltask import read_tool_task
+
+    return read_tool_task(Source(name, first))

@@ -1,0 +1,198 @@
+"""The reader of PDDL domains and problems."""
+
+from collections.abc import Mapping
+
+from foreplan.core.errors import did_you_mean
+from foreplan.core.files import Source
+from foreplan.strips.formulas import (
+    Scope,
+    Signatures,
+    Types,
+    number,
+    typed_list,
+    unknown,
+    unsupported,
+    variables,
+)
+from foreplan.strips.rules import Action, Atom, Domain, Number, RuleProblem, Type, written
+from foreplan.strips.sexpr import Form, parse
+
+# Requirements are not checked: real files leave them out, and declare ones that they never use.
+# A feature is refused where it is used.
+_SECTIONS = {
+    "domain": (":requirements", ":types", ":constants", ":predicates", ":functions", ":action"),
+    "problem": (":requirements", ":domain", ":objects", ":init", ":goal", ":metric"),
+}
+_ACTION_PARTS = (":parameters", ":precondition", ":effect")
+
+
+def read_domain(source: Source) -> Domain:
+    name, _, sections = _definition(source, "domain")
+    types = _types(sections[":types"])
+    constants = _objects(sections[":constants"], types, {})
+    predicates = _signatures(sections[":predicates"], types)
+    functions = _signatures(sections[":functions"], types)
+    declared = Domain(name, {}, predicates, functions, types, constants)
+    actions: dict[str, Action] = {}
+    for form in sections[":action"]:
+        action = _action(form, declared)
+        if actions.setdefault(action.name, action) is not action:
+            raise form.error(f'action "{action.name}" is defined twice.', 1)
+    return Domain(name, actions, predicates, functions, types, constants)
+
+
+def read_problem(source: Source, domain: Domain) -> RuleProblem:
+    name, define, sections = _definition(source, "problem")
+    for form in sections[":domain"]:
+        form.end(2)
+        if (wanted := form.word(1, "the domain's name")) != domain.name:
+            raise form.error(
+                f'this problem is for domain "{wanted}", but the domain is "{domain.name}".', 1
+            )
+    objects = _objects(sections[":objects"], domain.types, domain.constants)
+    init, values = _init(
+        sections[":init"], Scope(domain.predicates, domain.functions, objects, " in :init")
+    )
+    for section in (":init", ":goal"):
+        if not sections[section]:
+            raise define.error(f'the problem has no "({section}" section.')
+    goal, *others = sections[":goal"]
+    if others:
+        raise others[0].error('a second ":goal". Join the goals with "(and ...)".')
+    if len(goal) > 2 and not goal.form(2, "a section").head.startswith(":"):
+        raise goal.error('":goal" takes one condition. Join these with "(and ...)".', 2)
+    goal.end(2)
+    scope = Scope(domain.predicates, domain.functions, objects, " in :goal")
+    wanted_facts = scope.condition(goal.form(1, "the goal"))
+    for form in sections[":metric"]:
+        if form[1:] != ["minimize", ["total-cost"]]:
+            raise unsupported(form, "a metric other than minimize (total-cost)")
+    uses_costs = bool(sections[":metric"])
+    return RuleProblem(name, domain, init, wanted_facts, objects, values, uses_costs, source.name)
+
+
+def _definition(source: Source, kind: str) -> tuple[str, Form, dict[str, list[Form]]]:
+    """The name, the `define` form and the sections of a file, which may come in any order."""
+    top = parse(source)
+    if not top:
+        raise source.error(0, f"the file is empty: expected a PDDL {kind}.")
+    define = top[0]
+    if isinstance(define, str) or define.head != "define":
+        raise top.error(f'expected a PDDL {kind}, which begins "(define ({kind} NAME)".', 0)
+    if len(top) > 1:
+        raise top.error('this stands after the end of "(define". Is there a ")" too many?', 1)
+    header = define.form(1, f'"({kind} NAME)"')
+    if header.head != kind:
+        if header.head in _SECTIONS:
+            raise header.error(
+                f"expected a {kind}, but this is a {header.head}. Are the files swapped? "
+                "The domain comes first."
+            )
+        raise header.error(f'expected "({kind} NAME)".')
+    header.end(2)
+    sections: dict[str, list[Form]] = {section: [] for section in _SECTIONS[kind]}
+    for item in range(2, len(define)):
+        form = define.form(item, "a section")
+        if form.head not in sections:
+            raise unknown(form, "section", iter(sections), f" in a {kind}")
+        sections[form.head].append(form)
+    for form in sections[":requirements"]:
+        for item in range(1, len(form)):
+            form.word(item, 'a requirement or a ")"')
+    return header.word(1, f"the {kind}'s name"), define, sections
+
+
+def _types(forms: list[Form]) -> Types:
+    parents: dict[str, list[str]] = {"object": []}
+    for form in forms:
+        for _, name, kind in typed_list(form, 1, None):
+            parents.setdefault(name, []).extend(kind)
+            for parent in kind:
+                parents.setdefault(parent, [])
+    types = {}
+    for name in parents:
+        seen, waiting = {"object"}, [name]
+        while waiting:
+            if (current := waiting.pop()) not in seen:
+                seen.add(current)
+                waiting += parents[current]
+        types[name] = frozenset(seen)
+    return types
+
+
+def _objects(forms: list[Form], types: Types, constants: Types) -> Types:
+    objects = dict(constants)
+    for form in forms:
+        for item, name, kind in typed_list(form, 1, types):
+            if name.startswith("?"):
+                raise form.error(f'expected an object, not the variable "{name}".', item)
+            objects[name] = objects.get(name, frozenset()).union(*[types[one] for one in kind])
+    return objects
+
+
+def _signatures(forms: list[Form], types: Types) -> Signatures:
+    signatures: dict[str, tuple[Type, ...]] = {}
+    for form in forms:
+        for item in range(1, len(form)):
+            if form.head == ":functions" and isinstance(word := form[item], str):
+                if word not in ("-", "number", "-number"):
+                    raise unsupported(form, f'functions of type "{word}"')
+                continue
+            declaration = form.form(item, "a declaration")
+            name = declaration.word(0, "a name")
+            signature = tuple(kind for _, kind in variables(declaration, 1, types))
+            if name in ("=", "and", "not") or name[0] in "?:":
+                raise declaration.error(f'"{name}" cannot be declared.', 0)
+            if signatures.setdefault(name, signature) != signature:
+                raise declaration.error(f'"{name}" is declared twice, with other arguments.', 0)
+    return signatures
+
+
+def _action(form: Form, domain: Domain) -> Action:
+    name = form.word(1, "the action's name")
+    where = f' in action "{name}"'
+    parts: dict[str, Form] = {}
+    for item in range(2, len(form), 2):
+        key = form.word(item, '":parameters", ":precondition", ":effect" or a ")"')
+        if key not in _ACTION_PARTS:
+            hint = did_you_mean(key, _ACTION_PARTS)
+            raise form.error(f'unknown part "{key}"{where}.{hint}', item)
+        if key in parts:
+            raise form.error(f'a second "{key}"{where}.', item)
+        parts[key] = form.form(item + 1, f'what "{key}" holds')
+    parameters = variables(parts.get(":parameters", Form()), 0, domain.types)
+    if len(dict(parameters)) < len(parameters):
+        raise parts[":parameters"].error(f"two parameters have the same name{where}.")
+    terms = {**domain.constants, **{v: _possible(kind, domain.types) for v, kind in parameters}}
+    scope = Scope(domain.predicates, domain.functions, terms, where)
+    precondition = scope.condition(parts.get(":precondition", Form()))
+    return Action(
+        name, tuple(parameters), precondition, *scope.effect(parts.get(":effect", Form()))
+    )
+
+
+def _possible(kind: Type, types: Types) -> frozenset[str]:
+    """Every type that a value of this type might have. Real files pass a supertype freely."""
+    return frozenset().union(*[above for above in types.values() if not above.isdisjoint(kind)])
+
+
+def _init(forms: list[Form], scope: Scope) -> tuple[tuple[Atom, ...], Mapping[Atom, Number]]:
+    facts: dict[Atom, bool] = {}
+    values: dict[Atom, Number] = {}
+    for section in forms:
+        for item in range(1, len(section)):
+            form = section.form(item, "a fact")
+            if form.head == "=" and len(form) == 3 and isinstance(term := form[1], Form):
+                value = number(form, 2)
+                if term == ["total-cost"]:
+                    if value:
+                        raise form.error("(total-cost) must start at 0.", 2)
+                elif values.setdefault(atom := scope.atom(term, function=True), value) != value:
+                    raise form.error(f"{written(atom)} is given two different values.")
+            elif form.head == "and":
+                raise form.error('":init" lists its facts with no "(and".')
+            else:
+                atom, holds = scope.literal(form)
+                if facts.setdefault(atom, holds) != holds:
+                    raise form.error(f"{written(atom)} is said to be both true and false.")
+    return tuple(atom for atom, holds in facts.items() if holds), values

@@ -1,0 +1,137 @@
+"""Runs the kernels on a ground task, within limits of time, work and memory."""
+
+import mmap
+import threading
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from foreplan.core.deadline import NEVER, Deadline
+from foreplan.core.notices import notify
+from foreplan.strips.ground import Column, GroundTask
+from foreplan.strips.kernels import arena as cells
+from foreplan.strips.kernels import entry
+from foreplan.strips.native import MACHINE_CODE, Kernel
+
+MEMORY = 2 << 30
+UNLIMITED = 1 << 61
+SHORT_PROOF = 20_000_000
+"""Units of work for the attempt to prove a plan the cheapest: some tens of milliseconds."""
+
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: list[int] | None
+    """Operators, if a plan was found."""
+    proved: bool
+    """That the plan is the cheapest; with no plan, that there is none."""
+    out_of_memory: bool
+    expanded: int
+    reached: Sequence[int]
+    """For each literal, whether it is within reach when nothing is ever undone."""
+
+
+def find_plan(
+    task: GroundTask,
+    *,
+    start: Sequence[int] | None = None,
+    goal: Sequence[int] | None = None,
+    work: int = UNLIMITED,
+    proof_work: int = SHORT_PROOF,
+    count_steps: bool = False,
+    memory: int = MEMORY,
+    deadline: Deadline = NEVER,
+    kernel: Kernel | None = None,
+) -> Outcome:
+    """Search from the task's start to its goal, or between other lists of literals.
+
+    Until there is machine code, the same source is interpreted. If the code arrives first, the
+    search starts again on it.
+    """
+    costs = array("q", [1]) * len(task) if count_steps else task.whole_costs
+    arrays = [
+        memoryview(costs + array("q", [0])),
+        *_ending_with(task.pre, task.goal if goal is None else goal),
+        *_ending_with(task.effect, task.init if start is None else start),
+    ]
+    while True:
+        chosen = kernel or MACHINE_CODE.kernel()
+        arena = _new_arena(task, sum(map(len, arrays)), memory)
+        arena[cells.WORK_LIMIT] = work
+        job = memoryview(array("q", [0] * entry.JOB))
+        job[entry.LITERALS], job[entry.OPERATORS] = 2 * len(task.facts), len(task)
+        job[entry.PROOF_WORK] = proof_work
+        reached = array("i", bytes(8 * len(task.facts)))
+        arguments = (arena, job, *arrays, memoryview(reached))
+        status = _supervise(chosen or entry.search, arguments, deadline, None if chosen else _ready)
+        if not arena[cells.STOP] or not deadline.remaining():
+            break
+    plan = None
+    if at := job[entry.PLAN]:
+        plan = arena[at + 1 : at + 1 + arena[at]].tolist()
+    proved = status in (entry.UNSOLVABLE, entry.CHEAPEST)
+    return Outcome(plan, proved, bool(arena[cells.FULL]), arena[cells.EXPANDED], reached)
+
+
+def _ending_with(column: Column, literals: Sequence[int]) -> tuple[memoryview, memoryview]:
+    # One spare item, because ctypes cannot point at an empty buffer.
+    items = column.items + array("i", [*literals, 0])
+    return memoryview(column.start + array("i", [len(items) - 1])), memoryview(items)
+
+
+def _new_arena(task: GroundTask, entries: int, memory: int) -> memoryview:
+    """Address space only: the system supplies a page when it is first touched."""
+    # A bound on all that the kernels take without asking, which tests hold them to.
+    fixed = 8 * (4096 + 32 * len(task.facts) + 6 * entries)
+    while True:
+        try:
+            block = mmap.mmap(-1, 2 * fixed + memory // 8 * 8, access=mmap.ACCESS_COPY)
+            break
+        except OSError:
+            if memory == 0:
+                raise MemoryError from None
+            memory //= 2
+    arena = memoryview(block).cast("q")
+    arena[cells.USED], arena[cells.CAPACITY] = cells.HEADER, (fixed + memory) // 8
+    return arena
+
+
+def _ready(waited: float) -> bool:
+    if waited > 0.5 and not MACHINE_CODE.failed:
+        notify("Compiling the search for this machine. This happens once.")
+    return MACHINE_CODE.kernel() is not None
+
+
+def _supervise(
+    kernel: Kernel,
+    arguments: tuple[memoryview, ...],
+    deadline: Deadline,
+    give_way: Callable[[float], bool] | None,
+) -> int:
+    """Run the kernel in a thread, so that this one is free to see Ctrl-C and the clock."""
+    arena = arguments[0]
+    ending: list[int | BaseException] = []
+
+    def run() -> None:
+        try:
+            ending.append(kernel(*arguments))
+        except BaseException as error:
+            ending.append(error)
+
+    thread = threading.Thread(target=run, name="foreplan-search", daemon=True)
+    try:
+        thread.start()
+        waited = 0.0
+        while not ending and deadline.remaining() and not (give_way and give_way(waited)):
+            thread.join(min(_POLL_SECONDS, deadline.remaining()))
+            waited += _POLL_SECONDS
+    finally:
+        if not ending:
+            arena[cells.STOP] = 1
+    # Interpreted set-up of a large task can be slow to notice; it is left to wind down alone.
+    thread.join(0.5)
+    if ending and isinstance(ending[0], BaseException):
+        raise ending[0]
+    return ending[0] if ending and isinstance(ending[0], int) else entry.HALTED

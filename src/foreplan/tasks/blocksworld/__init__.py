@@ -1,0 +1,1 @@
+"""Blocksworld: its rules, a generator of problems, and its wording."""

@@ -1,0 +1,1 @@
+"""Any planning problem, put into words for a language model."""

@@ -1,0 +1,127 @@
+"""A problem with rules, put into words from its own names."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from random import Random
+
+from foreplan.core.model import Chat
+from foreplan.strips.rules import Action, Atom, Literal
+from foreplan.tasks.planning.wording import Wording
+from foreplan.worlds.rules import RulesWorld, facts_in
+
+_FALSE, _TRUE, _NOTHING = "Now false:", "Now true:", "nothing"
+_OUTCOME_EXAMPLES = 4
+
+
+class FactWording(Wording[int, int]):
+    def __init__(self, world: RulesWorld) -> None:
+        self.world, self.task = world, world.task
+        domain = self.task.problem.domain
+        self._equalities = {n for n, f in enumerate(self.task.facts) if f[:1] == ("=",) and f[1:]}
+        names = {*domain.actions, *domain.predicates, *[fact[0] for fact in self.task.facts[1:]]}
+        # Names that would read alike once spaced keep their spelling.
+        self._alike = Counter(_plain(_spaced(name)) for name in names - domain.actions.keys())
+        self._alike |= Counter(_plain(_spaced(name)) for name in domain.actions)
+        self.rules = "\n".join(["These steps exist:", *map(self._rule, domain.actions.values())])
+        changes = (action.effect for action in domain.actions.values())
+        longest = max((len(self._literals(effect).encode()) for effect in changes), default=0)
+        self.reply_tokens = 32 + longest
+
+    def fact(self, atom: Atom) -> str:
+        if atom[0] == "=" and len(atom) == 3:
+            return f"{atom[1]} is {atom[2]}"
+        return self.call(atom)
+
+    def call(self, step: Atom) -> str:
+        name = _spaced(step[0])
+        return " ".join([name if self._alike[_plain(name)] == 1 else step[0], *step[1:]])
+
+    def step(self, action: int) -> str:
+        return self.call(self.task.step(action))
+
+    def state(self, state: int) -> str:
+        facts = [self.task.facts[n] for n in facts_in(state) if n not in self._equalities]
+        return "; ".join(map(self.fact, self.ordered(facts))) or _NOTHING
+
+    def ordered(self, facts: list[Atom]) -> list[Atom]:
+        """Facts that never change come first, where they extend the prompt's shared part."""
+        fluents = self.task.problem.domain.fluents
+        return sorted(facts, key=lambda fact: fact[0] in fluents)
+
+    def situation(self, state: int) -> str:
+        return f"Goal: {self._literals(self.task.problem.goal)}.\nState: {self.state(state)}."
+
+    def outcome_prompt(self, state: int, action: int) -> Chat:
+        instruction = self.instruction("outcome.txt")
+        return Chat(self._before(state, action), instruction, self.outcome_examples, _FALSE)
+
+    def read_outcome(self, state: int, reply: str) -> int | None:
+        parts = re.split(_TRUE, reply, flags=re.IGNORECASE)
+        if len(parts) != 2:
+            return None
+        gone, made = map(self._read_facts, parts)
+        return None if gone is None or made is None else state & ~gone | made
+
+    @cached_property
+    def outcome_examples(self) -> tuple[tuple[str, str], ...]:
+        return self.worked_outcomes()
+
+    def worked_outcomes(self) -> tuple[tuple[str, str], ...]:
+        """One for each kind of step that a short random walk meets."""
+        found: dict[str, tuple[str, str]] = {}
+        for state, action in self._walk():
+            if len(found) < _OUTCOME_EXAMPLES and (name := self.task.step(action)[0]) not in found:
+                after = self.world.step(state, action)
+                gone, made = self.state(state & ~after), self.state(after & ~state)
+                found[name] = self._before(state, action), f"{_FALSE} {gone}. {_TRUE} {made}."
+        return tuple(found.values())
+
+    def _walk(self) -> Iterator[tuple[int, int]]:
+        random, state = Random(0), self.world.start()
+        for _ in range(40):
+            if not (actions := self.world.actions(state)):
+                return
+            action = random.choice(actions)
+            yield state, action
+            state = self.world.step(state, action)
+
+    def _before(self, state: int, action: int) -> str:
+        return f"State: {self.state(state)}.\nStep: {self.step(action)}."
+
+    def _read_facts(self, text: str) -> int | None:
+        found = 0
+        for phrase in text.strip().removesuffix(".").split(";"):
+            exact, loose = self._numbers
+            number = exact.get(phrase.strip()) or loose.get(_plain(phrase))
+            if number:
+                found |= 1 << number
+            elif _plain(phrase) != _NOTHING:
+                return None
+        return found
+
+    @cached_property
+    def _numbers(self) -> tuple[dict[str, int], dict[str, int]]:
+        exact = {self.fact(fact): number for number, fact in enumerate(self.task.facts) if number}
+        return exact, {_plain(text): number for text, number in exact.items()}
+
+    def _literals(self, literals: Iterable[Literal]) -> str:
+        return "; ".join(f"{'' if holds else 'not '}{self.fact(atom)}" for atom, holds in literals)
+
+    def _rule(self, action: Action) -> str:
+        parts = {
+            "Needs": action.precondition,
+            "Makes false": [Literal(atom) for atom, holds in action.effect if not holds],
+            "Makes true": [literal for literal in action.effect if literal.holds],
+        }
+        head = self.call((action.name, *[name for name, _ in action.parameters]))
+        return f"- {head}." + "".join(f" {k}: {self._literals(v)}." for k, v in parts.items() if v)
+
+
+def _spaced(name: str) -> str:
+    return re.sub(r"[-_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower() or name
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.lower().strip(" .").split())

@@ -1,0 +1,71 @@
+"""Declared rules as a world model. A state is an integer with a bit for each fact."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from foreplan.core.world import NoState, Prediction, World
+from foreplan.strips.ground import GroundTask
+
+
+def facts_in(state: int) -> Iterator[int]:
+    """The numbers of the facts that hold, in order."""
+    return (fact for fact, digit in enumerate(f"{state:b}"[::-1]) if digit == "1")
+
+
+def masks(literals: Iterable[int]) -> tuple[int, int]:
+    """The facts that the literals affirm, and those that they deny."""
+    both = [0, 0]
+    for literal in literals:
+        both[literal & 1] |= 1 << (literal >> 1)
+    return both[0], both[1]
+
+
+class RulesWorld(World[int, int]):
+    """An action is the number of an operator."""
+
+    def __init__(self, task: GroundTask) -> None:
+        self.task = task
+        self._start, _ = masks(task.init)
+        self._goal = masks(task.goal)
+        self._pre = cache(lambda operator: masks(task.pre.of(operator)))
+        self._effect = cache(lambda operator: masks(task.effect.of(operator)))
+        # Each operator waits under one fact that it needs, or under none.
+        self._watchers: dict[int | None, list[int]] = {}
+        for operator in range(len(task)):
+            fact = next((one >> 1 for one in task.pre.of(operator) if not one & 1), None)
+            self._watchers.setdefault(fact, []).append(operator)
+
+    def start(self) -> int:
+        return self._start
+
+    def actions(self, state: int) -> list[int]:
+        watched = (self._watchers.get(fact, ()) for fact in (None, *facts_in(state)))
+        return sorted(op for some in watched for op in some if _meets(state, *self._pre(op)))
+
+    def predict(self, state: int, action: int) -> Prediction | NoState:
+        if not _meets(state, *self._pre(action)):
+            return NoState.ILLEGAL
+        return Prediction(self.step(state, action))
+
+    def step(self, state: int, action: int) -> int:
+        add, delete = self._effect(action)
+        return state & ~delete | add
+
+    def is_goal(self, state: int) -> bool:
+        return _meets(state, *self._goal)
+
+    def key(self, state: int) -> bytes:
+        # Python hashes a long integer modulo 2^61 - 1, where bit sets collide.
+        return state.to_bytes((len(self.task.facts) + 7) // 8)
+
+    def cost(self, state: int, action: int) -> float:
+        return float(self.task.costs[action])
+
+    def progress(self, state: int) -> float:
+        """The share of the goal that holds."""
+        met = [(state >> (literal >> 1) ^ literal) & 1 for literal in self.task.goal]
+        return sum(met) / len(met) if met else 1.0
+
+
+def _meets(state: int, present: int, absent: int) -> bool:
+    return state & present == present and not state & absent
