@@ -36,21 +36,32 @@ def search(
     ground = Ground(
         job[LITERALS], job[OPERATORS], Lists(pre_start, pre), Lists(effect_start, effect), cost
     )
-    order = ints(arena, ground.operators)
-    size = reach(arena, ground, reached, order)
+    order, barred = ints(arena, ground.operators), ints(arena, ground.operators)
+    size = reach(arena, ground, barred, reached, order)
     for at in span(ground.pre, ground.operators):
         if reached[pre[at]] == 0:
             return UNSOLVABLE
     task = pruned(arena, ground, reached, order, size)
     pairs = possible_pairs(arena, task)
-    if not possible_after(task, pairs, task.goal, longs(arena, task.words)):
+    scratch = longs(arena, task.words)
+    if not possible_after(task, pairs, task.goal, scratch):
         return UNSOLVABLE
+    impossible = 0
+    for operator in range(task.goal):
+        if not possible_after(task, pairs, operator, scratch):
+            barred[task.origin[operator]] = 1
+            impossible += 1
+    if impossible > 0:
+        # Operators whose needs never hold together would slow the heuristics and mislead them.
+        reached = ints(arena, ground.literals)
+        task = pruned(arena, ground, reached, order, reach(arena, ground, barred, reached, order))
+        pairs = possible_pairs(arena, task)
     plan = greedy_search(arena, task, pairs)
     if plan == 0:
         return HALTED if halted(arena) else UNSOLVABLE
     shorten(arena, task, plan)
 
-    arena[WORK_LIMIT] = arena[WORK] + job[PROOF_WORK]
+    arena[WORK_LIMIT] = min(arena[WORK_LIMIT], arena[WORK] + job[PROOF_WORK])
     cheaper = astar(arena, task, plan_cost(arena, task, plan))
     status = FOUND if halted(arena) else CHEAPEST
     if cheaper != 0:

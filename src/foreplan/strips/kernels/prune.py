@@ -17,7 +17,7 @@ class Ground(NamedTuple):
     cost: Longs
 
 
-def reach(arena: Longs, ground: Ground, reached: Ints, order: Ints) -> int:
+def reach(arena: Longs, ground: Ground, barred: Ints, reached: Ints, order: Ints) -> int:
     """Mark literals 2 if they hold at the start, and 1 if they can when nothing is undone.
 
     Lists the operators within reach, each after some that meet its needs, and returns how many.
@@ -31,6 +31,7 @@ def reach(arena: Longs, ground: Ground, reached: Ints, order: Ints) -> int:
     lacking = ints(arena, ground.operators)
     size = 0
     for operator in range(ground.operators):
+        lacking[operator] = barred[operator]
         for at in span(ground.pre, operator):
             lacking[operator] += reached[ground.pre.items[at]] == 0
         if lacking[operator] == 0:
