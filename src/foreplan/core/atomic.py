@@ -1,0 +1,37 @@
+"""Replacing a file all at once."""
+
+import os
+import stat
+from contextlib import suppress
+
+from foreplan.core.errors import InputError
+from foreplan.core.files import FilePath
+
+
+def write_text(path: FilePath, text: str) -> None:
+    """Write UTF-8 text. After any error, a file that was there is as it was."""
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            # A pipe or /dev/stdout must be written to, not replaced by a file.
+            with open(path, "wb") as file:
+                file.write(text.encode())
+        else:
+            _replace(os.path.realpath(path), text.encode())
+    except OSError as error:
+        raise InputError(f"{os.fspath(path)}: cannot write it: {error.strerror}.") from None
+
+
+def _replace(target: str, content: bytes) -> None:
+    # Beside the target, since a rename is atomic only within one file system.
+    draft = os.path.join(os.path.dirname(target), f".foreplan-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            with suppress(FileNotFoundError):
+                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    finally:
+        with suppress(OSError):
+            os.unlink(draft)
