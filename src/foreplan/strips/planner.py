@@ -5,6 +5,7 @@ import threading
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.notices import notify
@@ -19,6 +20,10 @@ SHORT_PROOF = 20_000_000
 """Units of work for the attempt to prove a plan the cheapest: some tens of milliseconds."""
 
 _POLL_SECONDS = 0.05
+_SMALL = 20_000
+_INSTANT = 1_000_000
+
+Arguments = tuple[memoryview, ...]
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ def find_plan(
     count_steps: bool = False,
     memory: int = MEMORY,
     deadline: Deadline = NEVER,
-    kernel: Kernel | None = None,
+    interpreted: bool = False,
 ) -> Outcome:
     """Search from the task's start to its goal, or between other lists of literals.
 
@@ -56,23 +61,36 @@ def find_plan(
         *_ending_with(task.pre, task.goal if goal is None else goal),
         *_ending_with(task.effect, task.init if start is None else start),
     ]
-    while True:
-        chosen = kernel or MACHINE_CODE.kernel()
-        arena = _new_arena(task, sum(map(len, arrays)), memory)
+    entries = sum(map(len, arrays))
+
+    def attempt(work: int, run: Callable[[Arguments], int]) -> tuple[Outcome, memoryview]:
+        arena = _new_arena(len(task.facts), entries, memory)
         arena[cells.WORK_LIMIT] = work
         job = memoryview(array("q", [0] * entry.JOB))
         job[entry.LITERALS], job[entry.OPERATORS] = 2 * len(task.facts), len(task)
         job[entry.PROOF_WORK] = proof_work
         reached = array("i", bytes(8 * len(task.facts)))
-        arguments = (arena, job, *arrays, memoryview(reached))
-        status = _supervise(chosen or entry.search, arguments, deadline, None if chosen else _ready)
+        proved = run((arena, job, *arrays, memoryview(reached))) in (
+            entry.UNSOLVABLE,
+            entry.CHEAPEST,
+        )
+        at = job[entry.PLAN]
+        plan = arena[at + 1 : at + 1 + arena[at]].tolist() if at else None
+        return Outcome(plan, proved, bool(arena[cells.FULL]), arena[cells.EXPANDED], reached), arena
+
+    if interpreted:
+        return attempt(work, lambda arguments: entry.search(*arguments))[0]
+    if (kernel := MACHINE_CODE.kernel()) is None:
+        outcome, arena = attempt(work, partial(_supervise, entry.search, deadline, _compiled))
         if not arena[cells.STOP] or not deadline.remaining():
-            break
-    plan = None
-    if at := job[entry.PLAN]:
-        plan = arena[at + 1 : at + 1 + arena[at]].tolist()
-    proved = status in (entry.UNSOLVABLE, entry.CHEAPEST)
-    return Outcome(plan, proved, bool(arena[cells.FULL]), arena[cells.EXPANDED], reached)
+            return outcome
+        kernel = MACHINE_CODE.kernel() or entry.search
+    elif entries < _SMALL:
+        # Most small tasks are done sooner than a thread could start on a busy machine.
+        outcome, arena = attempt(min(work, _INSTANT), lambda arguments: kernel(*arguments))
+        if arena[cells.WORK] <= _INSTANT:
+            return outcome
+    return attempt(work, partial(_supervise, kernel, deadline, None))[0]
 
 
 def _ending_with(column: Column, literals: Sequence[int]) -> tuple[memoryview, memoryview]:
@@ -81,10 +99,10 @@ def _ending_with(column: Column, literals: Sequence[int]) -> tuple[memoryview, m
     return memoryview(column.start + array("i", [len(items) - 1])), memoryview(items)
 
 
-def _new_arena(task: GroundTask, entries: int, memory: int) -> memoryview:
+def _new_arena(facts: int, entries: int, memory: int) -> memoryview:
     """Address space only: the system supplies a page when it is first touched."""
     # A bound on all that the kernels take without asking, which tests hold them to.
-    fixed = 8 * (4096 + 32 * len(task.facts) + 6 * entries)
+    fixed = 8 * (4096 + 48 * facts + 8 * entries)
     while True:
         try:
             block = mmap.mmap(-1, 2 * fixed + memory // 8 * 8, access=mmap.ACCESS_COPY)
@@ -98,7 +116,7 @@ def _new_arena(task: GroundTask, entries: int, memory: int) -> memoryview:
     return arena
 
 
-def _ready(waited: float) -> bool:
+def _compiled(waited: float) -> bool:
     if waited > 0.5 and not MACHINE_CODE.failed:
         notify("Compiling the search for this machine. This happens once.")
     return MACHINE_CODE.kernel() is not None
@@ -106,9 +124,9 @@ def _ready(waited: float) -> bool:
 
 def _supervise(
     kernel: Kernel,
-    arguments: tuple[memoryview, ...],
     deadline: Deadline,
     give_way: Callable[[float], bool] | None,
+    arguments: Arguments,
 ) -> int:
     """Run the kernel in a thread, so that this one is free to see Ctrl-C and the clock."""
     arena = arguments[0]

@@ -1,4 +1,4 @@
-"""Lazy greedy search that alternates between FF, landmarks and novelty.
+"""Lazy greedy search that alternates between FF and landmarks, with novelty for plateaus.
 
 A state is judged only when it is taken from a queue. Its successors then wait under its
 estimates, as one entry with a cursor instead of one entry each.
@@ -16,7 +16,7 @@ from foreplan.strips.kernels.arena import (
 from foreplan.strips.kernels.ff import new_relaxation, relaxed_plan
 from foreplan.strips.kernels.heap import HEAP, SIZE, least, pop, push
 from foreplan.strips.kernels.landmarks import find_landmarks, still_required
-from foreplan.strips.kernels.machine import Longs, as_ints, view
+from foreplan.strips.kernels.machine import Ints, Longs, as_ints, view
 from foreplan.strips.kernels.nodes import (
     FIELDS,
     OPERATOR,
@@ -30,10 +30,12 @@ from foreplan.strips.kernels.novelty import new_novelty, novelty
 from foreplan.strips.kernels.pairs import Matrix
 from foreplan.strips.kernels.task import Task, applicable, apply, successors
 
-# The first two queues offer only the steps of the relaxed plan.
+# For each heuristic, one queue offers only the steps of the relaxed plan, and another offers
+# all steps, from novel states first.
 _PREFERRED_QUEUES = 2
-_QUEUES = 5
-_BOOST = 1000
+_QUEUES = 4
+# Extra turns for the preferred queues after progress. LAMA's 1,000 starves the novelty queues.
+_BOOST = 10
 
 # A node's fields.
 _STEPS = FIELDS
@@ -47,7 +49,7 @@ def greedy_search(arena: Longs, task: Task, pairs: Matrix) -> int:
     """The offset of a plan. It is 0 if there is none, or if the search was halted."""
     words = task.words
     relaxation, marks = new_relaxation(arena, task), find_landmarks(arena, task, pairs)
-    seen = new_novelty(arena, task)
+    by_required, by_length = new_novelty(arena, task), new_novelty(arena, task)
     nodes = new_nodes(arena, words, _PAST + words)
     heaps, turns, keys = take(arena, HEAP * _QUEUES), longs(arena, _QUEUES), longs(arena, _QUEUES)
     state, facts, steps = longs(arena, words), ints(arena, task.facts), ints(arena, task.goal)
@@ -76,10 +78,9 @@ def greedy_search(arena: Longs, task: Task, pairs: Matrix) -> int:
                     for queue in range(_PREFERRED_QUEUES):
                         turns[queue] -= _BOOST
                 _store_steps(arena, node, steps, count, relaxation.chosen)
-                rank = novelty(arena, task, seen, state, required)
-                keys[0] = keys[2] = length
-                keys[1] = keys[3] = required
-                keys[4] = (rank << 56) + (required << 28) + length
+                keys[0], keys[1] = length, required
+                keys[2] = _key(novelty(arena, task, by_required, state, required), required, length)
+                keys[3] = _key(novelty(arena, task, by_length, state, length), length, required)
                 for queue in range(
                     0 if arena[node + _PREFERRED] > 0 else _PREFERRED_QUEUES, _QUEUES
                 ):
@@ -93,7 +94,11 @@ def greedy_search(arena: Longs, task: Task, pairs: Matrix) -> int:
     return 0
 
 
-def _store_steps(arena: Longs, node: int, steps: Longs, count: int, chosen: Longs) -> None:
+def _key(first: int, second: int, third: int) -> int:
+    return (first << 56) + (second << 28) + third
+
+
+def _store_steps(arena: Longs, node: int, steps: Ints, count: int, chosen: Longs) -> None:
     """Keep a node's applicable operators, those of its relaxed plan first."""
     arena[node + _STEPS] = take(arena, (count + 1) >> 1)
     stored = as_ints(view(arena, arena[node + _STEPS], (count + 1) >> 1))

@@ -8,7 +8,7 @@ from foreplan.strips.kernels.task import Task, members
 
 # Past this many words in a table, or in all of them, pairs are not tracked.
 _TABLE_LIMIT = 1 << 17
-_TOTAL_LIMIT = 1 << 24
+_TOTAL_LIMIT = 1 << 23
 
 
 class Novelty(NamedTuple):

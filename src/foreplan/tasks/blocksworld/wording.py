@@ -26,6 +26,7 @@ _PHRASES = {
     "stack": "stack {} on {}",
     "unstack": "unstack {} from {}",
 }
+_SHOWN = ("unstack", "put-down", "pick-up", "stack")
 _ORDER = {name: place for place, name in enumerate(_PHRASES)}
 
 
@@ -60,9 +61,8 @@ def _worked(index: int) -> tuple[object, Example]:
     while True:
         world = RulesWorld(GroundTask(random_problem(random, 3)))
         words = BlocksWording(world, 0)
-        # Every other example is met with a block in the hand, so that all four steps are shown.
-        for state, good, bad in islice(_choices(world), index % 2, None, 2):
-            if bad:
+        for state, good, bad in _choices(world):
+            if bad and world.task.step(good)[0] == _SHOWN[index % len(_SHOWN)]:
                 example = Example(
                     words.situation(state), *map(words.step, (good, random.choice(bad)))
                 )

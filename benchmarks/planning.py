@@ -1,0 +1,132 @@
+"""Planning with rules, beside Fast Downward's lama-first in the same run.
+
+python benchmarks/planning.py --data DATA [ipc] [planbench] [tools] [rap] [scale]
+"""
+
+import argparse
+import json
+import os
+import re
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import mean, median
+from time import perf_counter
+
+import foreplan as fp
+from foreplan.strips.native import MACHINE_CODE
+
+LIMIT = 10
+DOWNWARD = Path(find_spec("up_fast_downward").origin).parent / "downward" / "fast-downward.py"
+
+
+def timed(function, *arguments):
+    started = perf_counter()
+    return function(*arguments), perf_counter() - started
+
+
+def output_of(*command):
+    """Empty if the command and its children had to be killed at the limit."""
+    with tempfile.TemporaryDirectory() as folder:
+        process = subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.PIPE, text=True, start_new_session=True
+        )
+        try:
+            return process.communicate(timeout=LIMIT)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            return ""
+
+
+def downward(*files):
+    output = output_of(sys.executable, DOWNWARD, "--alias", "lama-first", *files)
+    found = re.search(r"Plan cost: (\d+)", output)
+    return found and int(found[1])
+
+
+def command_line(*files):
+    output = output_of(Path(sys.executable).with_name("foreplan"), "solve", *files, "--json")
+    return json.loads(output)["cost"] if output else None
+
+
+def in_process(*files):
+    return fp.solve(fp.load_problem(*files), time_limit=LIMIT).cost
+
+
+def compare(pairs, *planners):
+    """The planners take turns on each problem, so that all see the same machine."""
+    rows = [[timed(planner, *pair) for planner in planners] for pair in pairs]
+    shared = [row for row in rows if all(cost is not None for cost, _ in row)]
+    print(f"| {len(rows)} problems | Solved | Total s | Median ms | Speed-up |", end="")
+    print(f" Cost of the {len(shared)} that all solve | Their total s |\n{'|---' * 7}|")
+    for column, planner in enumerate(planners):
+        solved = sum(row[column][0] is not None for row in rows)
+        seconds = [row[column][1] for row in rows]
+        ratio = sum(row[0][1] for row in rows) / sum(seconds)
+        cost, easy = (sum(row[column][at] for row in shared) for at in (0, 1))
+        print(
+            f"| {planner.__name__} | {solved} | {sum(seconds):.2f} | {1000 * median(seconds):.1f} "
+            f"| {ratio:.1f}x | {cost} | {easy:.2f} |"
+        )
+
+
+def ipc(data):
+    problems = sorted(p for p in data.glob("ipc/*/*.pddl") if p.name != "domain.pddl")
+    compare([(p.with_name("domain.pddl"), p) for p in problems], downward, command_line, in_process)
+
+
+def planbench(data):
+    folder = data / "planbench" / "blocksworld"
+    pairs = [(folder / "domain.pddl", problem) for problem in sorted(folder.glob("*/*.pddl"))]
+    compare(pairs, downward, in_process)
+
+
+def tools(data):
+    lines = (data / "tools" / "wide.jsonl").read_text().splitlines()
+    for method in ("auto", "gats"):
+        solve = lambda line, method=method: fp.solve(fp.parse_problem(line), method)  # noqa: E731
+        times = [1000 * timed(solve, line)[1] for line in lines]
+        print(f"wide.jsonl, {method}: median {median(times):.1f} ms, slowest {max(times):.1f} ms")
+
+
+def rap(data):
+    folder = data / "planbench" / "blocksworld"
+    for steps, paths in json.loads((folder / "rap_splits.json").read_text()).items():
+        problems = [fp.load_problem(folder / "domain.pddl", folder / path) for path in paths]
+        options = {"model": "uniform", "iterations": 20, "max_depth": int(steps)}
+        shares = [
+            mean(bool(fp.solve(problem, "rap", seed=seed, **options)) for problem in problems)
+            for seed in range(10)
+        ]
+        spread = f"{mean(shares):.2f} ({min(shares):.2f} to {max(shares):.2f})"
+        print(f"uniform RAP, {steps} steps: seed 0 {shares[0]:.2f}; ten seeds {spread}")
+
+
+def scale(_):
+    """Tool tasks with a 50-step chain among ever more tools that are of no use."""
+    for size in (1_000, 10_000, 100_000):
+        actions = [{"name": f"s{n}", "pre": [f"s{n}"], "add": [f"s{n + 1}"]} for n in range(50)]
+        actions += [{"name": f"t{n}", "pre": ["s0"], "add": [f"t{n}"]} for n in range(size - 50)]
+        with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+            json.dump({"init": ["s0"], "goal": ["s50"], "actions": actions}, file)
+            file.flush()
+            (_, inside), (_, outside) = timed(in_process, file.name), timed(command_line, file.name)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+        print(f"{size:,} tools: {inside:.3f} s in process, {outside:.3f} s as a command, {peak} MB")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (tools, ipc, planbench, rap, scale)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--data", type=Path, required=True)
+    given = parser.parse_args()
+    MACHINE_CODE.wait()
+    for name in given.parts:
+        parts[name](given.data.resolve())
+        print(flush=True)

@@ -1,0 +1,106 @@
+"""Slow, obvious versions of the fast paths, and random problems to compare them on."""
+
+import heapq
+import json
+from itertools import count, product
+
+from hypothesis import strategies as st
+
+import foreplan as fp
+from foreplan.strips.check import step_cost
+from foreplan.strips.rules import bound
+
+
+def holds(literals, state, binding):
+    def true(atom):
+        return atom[1] == atom[2] if atom[0] == "=" else atom in state
+
+    return all(true(bound(atom, binding)) == wanted for atom, wanted in literals)
+
+
+def successors(problem, state):
+    for action in problem.domain.actions.values():
+        for arguments in product(*[problem.members(kind) for _, kind in action.parameters]):
+            binding = action.binding(arguments)
+            if holds(action.precondition, state, binding):
+                gone = {bound(atom, binding) for atom, add in action.effect if not add}
+                made = {bound(atom, binding) for atom, add in action.effect if add}
+                yield (action.name, *arguments), state - gone | made
+
+
+def least_cost(problem):
+    """By Dijkstra's method over the product of all objects. None if there is no plan."""
+    tick = count()
+    waiting, done = [(0, next(tick), frozenset(problem.init))], set()
+    while waiting:
+        cost, _, state = heapq.heappop(waiting)
+        if holds(problem.goal, state, {}):
+            return cost
+        if state not in done:
+            done.add(state)
+            for step, after in successors(problem, state):
+                heapq.heappush(waiting, (cost + step_cost(problem, step), next(tick), after))
+    return None
+
+
+def tool(name, pre=(), add=(), delete=(), cost=1):
+    return {"name": name, "pre": list(pre), "add": list(add), "del": list(delete), "cost": cost}
+
+
+def tool_task(init, goal, *actions):
+    return fp.parse_problem(json.dumps({"init": init, "goal": goal, "actions": actions}))
+
+
+@st.composite
+def tool_tasks(draw):
+    def facts(least, most):
+        return draw(st.lists(st.sampled_from("abcdefgh"), min_size=least, max_size=most))
+
+    costs = st.sampled_from([0, 0.1, 1, 1, 2, 7.5])
+    actions = [
+        tool(f"t{n}", facts(0, 2), facts(1, 2), facts(0, 3), draw(costs))
+        for n in range(draw(st.integers(0, 14)))
+    ]
+    return tool_task(facts(0, 3), facts(1, 4), *actions)
+
+
+@st.composite
+def pddl_texts(draw):
+    """A domain and problem with types, a constant, negation, equality and costs."""
+    arities = {"p": 0, "q": 1, "r": 1, "s": 2}
+
+    def literals(terms, least, most, *, equality=False, negation=True):
+        found = []
+        for _ in range(draw(st.integers(least, most))):
+            name = draw(st.sampled_from([*arities, *["="] * equality]))
+            arguments = [draw(st.sampled_from(terms)) for _ in range(arities.get(name, 2))]
+            atom = f"({' '.join([name, *arguments])})"
+            found.append(f"(not {atom})" if negation and draw(st.integers(0, 3)) == 3 else atom)
+        return " ".join(found)
+
+    actions = []
+    for number in range(draw(st.integers(1, 4))):
+        names = ["?x", "?y"][: draw(st.integers(0, 2))]
+        kinds = st.sampled_from(["object", "big", "small", "(either big small)"])
+        parameters = " ".join(f"{name} - {draw(kinds)}" for name in names)
+        terms = [*names, *names, "k"]
+        actions.append(
+            f"(:action a{number} :parameters ({parameters})"
+            f" :precondition (and {literals(terms, 0, 3, equality=True)})"
+            f" :effect (and {literals(terms, 1, 3)}"
+            f" (increase (total-cost) {draw(st.integers(0, 3))})))"
+        )
+    domain = (
+        "(define (domain d) (:types big small) (:constants k - big) (:functions (total-cost))"
+        f" (:predicates (p) (q ?a) (r ?a) (s ?a ?b)) {' '.join(actions)})"
+    )
+    problem = (
+        "(define (problem t) (:domain d) (:objects m - small)"
+        f" (:init {literals(['k', 'm'], 0, 5, negation=False)})"
+        f" (:goal (and {literals(['k', 'm'], 1, 3, equality=True)}))"
+        f" {draw(st.sampled_from(['', '(:metric minimize (total-cost))']))})"
+    )
+    return domain, problem
+
+
+problems = tool_tasks() | pddl_texts().map(lambda texts: fp.parse_problem(*texts))
