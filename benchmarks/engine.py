@@ -9,7 +9,6 @@ its requests in order. The peer takes one request at a time. Loading is timed fo
 import argparse
 import json
 from concurrent.futures import ThreadPoolExecutor
-from os.path import commonprefix
 from pathlib import Path
 from statistics import fmean
 from threading import Barrier
@@ -77,9 +76,12 @@ def on_peer(module: Any, tokenizer: Any, row: Row) -> Answer:
 def distinct_tokens(tokenizer: Any, rows: list[Row]) -> int:
     """The size of the trie of all prompts and scored continuations."""
     texts = [row["prompt"] + end for row in rows for end in row.get("continuations", [""])]
-    ordered = sorted(tokenizer(texts).input_ids)
-    pairs = zip([[], *ordered], ordered, strict=False)
-    return sum(len(tokens) - len(commonprefix([before, tokens])) for before, tokens in pairs)
+    nodes: dict[tuple[int, int], int] = {}
+    for tokens in tokenizer(texts).input_ids:
+        node = -1
+        for token in tokens:
+            node = nodes.setdefault((node, token), len(nodes))
+    return len(nodes)
 
 
 def difference(found: list[Answer], expected: list[Answer]) -> str:

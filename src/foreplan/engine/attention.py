@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -42,21 +43,37 @@ class Pool:
         self._tensors: dict[tuple[str, int], Tensor] = {}
 
     def write(self, name: tuple[str, int], slots: Tensor, extent: int, rows: Tensor) -> Tensor:
-        """Store rows of [heads, tokens, size] in slots below `extent`; returns the whole tensor."""
-        tensor = self._tensors.get(name, rows[:, :0])
-        if (size := tensor.shape[1]) < extent:
-            # One tensor grows at a time, so the pool never needs twice its memory.
-            grown = rows.new_empty(len(rows), min(2 * extent, self._capacity), rows.shape[2])
-            grown[:, :size] = tensor
-            tensor = self._tensors[name] = grown
-        return tensor.index_copy_(1, slots, rows)
+        """Store a row in each of the slots, which lie below `extent`. Returns the whole tensor."""
+        tensor = self._tensors.get(name, rows[:0])
+        if len(tensor) < extent:
+            tensor = self._tensors[name] = self._grown(tensor, extent)
+        return tensor.index_copy_(0, slots, rows)
 
     def read(self, name: tuple[str, int], slots: Tensor) -> Tensor:
-        return self._tensors[name].index_select(1, slots)
+        return self._tensors[name].index_select(0, slots)
 
     @property
     def token_bytes(self) -> int:
-        return sum(tensor[:, 0].nbytes for tensor in self._tensors.values())
+        return sum(tensor[0].nbytes for tensor in self._tensors.values())
+
+    def _grown(self, tensor: Tensor, extent: int) -> Tensor:
+        shape = tensor.shape[1:]
+        if tensor.is_cpu:
+            # The system commits pages only as they are written, and numpy asks for large ones.
+            space = np.empty((self._capacity, shape.numel() * tensor.itemsize), np.uint8)
+            return torch.from_numpy(space).view(tensor.dtype).view(-1, *shape)
+        # One tensor grows at a time, so the pool never needs twice its memory.
+        grown = tensor.new_empty(min(2 * extent, self._capacity), *shape)
+        grown[: len(tensor)] = tensor
+        return grown
+
+
+class _Layout(NamedTuple):
+    places: Tensor
+    """Where a group's keys lie in the pool, head by head."""
+    mask: Tensor
+    common: int
+    """How many keys at the start every row sees."""
 
 
 class Pass:
@@ -81,40 +98,53 @@ class Pass:
         self._slots = torch.from_numpy(self.order).to(device)
         self._extent = int(self.order.max()) + 1
         self._pool, self._check = pool, check
-        self._views = [
-            (torch.from_numpy(keys).to(device), torch.from_numpy(visible).to(device))
-            for keys, visible in (_view(group, depth) for group in groups)
-        ]
-        self._masks: dict[int, list[Tensor]] = {}
+        self._views = [_view(group, depth) for group in groups]
+        self._layouts: dict[tuple[int, int], list[_Layout]] = {}
 
     def keep(self, name: tuple[str, int], rows: Tensor) -> Tensor:
         """Store something of every token of the pass."""
         return self._pool.write(name, self._slots, self._extent, rows)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        """The next layer's attention, from [heads, tokens, size] to [tokens, heads, size]."""
+        """The next layer's attention, on tensors of [tokens, heads, size]."""
         self._check()
-        keys, values = (
-            self.keep(("key", self.layers), key),
-            self.keep(("value", self.layers), value),
-        )
+        keys = self.keep(("key", self.layers), key).flatten(0, 1)
+        values = self.keep(("value", self.layers), value).flatten(0, 1)
         self.layers += 1
-        heads, tokens, size = query.shape
+        tokens, heads, size = key.shape
         # Query heads that share a key head become extra rows, so that keys are never repeated.
-        share = heads // len(key)
-        query = query.unflatten(0, (-1, share)).transpose(1, 2).reshape(len(key), -1, size)
-        if share not in self._masks:
-            self._masks[share] = [
-                torch.where(visible, 0.0, -torch.inf).to(query.dtype).repeat_interleave(share, 0)
-                for _, visible in self._views
-            ]
+        share = query.shape[1] // heads
+        query = (
+            (query * scale)
+            .reshape(tokens, heads, share, size)
+            .transpose(0, 1)
+            .reshape(heads, -1, size)
+        )
         parts, start = [], 0
-        for (slots, _), mask in zip(self._views, self._masks[share], strict=True):
+        for places, mask, common in self._layout(heads, share, query.dtype):
             rows = query[:, start : (start := start + len(mask))]
-            seen = keys.index_select(1, slots), values.index_select(1, slots)
-            parts.append(kernels.attend(rows, *seen, mask, scale))
-        out = parts[0] if len(parts) == 1 else torch.cat(parts, 1)
-        return out.unflatten(1, (tokens, share)).transpose(0, 1).reshape(tokens, heads, -1)
+            key = keys.index_select(0, places).view(heads, mask.shape[1], -1)
+            value = values.index_select(0, places).view(heads, mask.shape[1], -1)
+            out = kernels.attend(rows, key, value, mask, common)
+            parts.append(out.reshape(heads, -1, share, out.shape[-1]).transpose(0, 1))
+        return torch.cat(parts).reshape(tokens, heads * share, -1)
+
+    def _layout(self, heads: int, share: int, dtype: torch.dtype) -> list[_Layout]:
+        """The groups' views for layers of this shape, made once in a pass."""
+        if (heads, share) not in self._layouts:
+            layouts = self._layouts[heads, share] = []
+            for slots, visible in self._views:
+                places = (slots * heads + np.arange(heads)[:, None]).ravel()
+                hidden = torch.from_numpy(~visible).to(self._slots.device)
+                mask = torch.zeros_like(hidden, dtype=dtype).masked_fill_(hidden, -torch.inf)
+                layouts.append(
+                    _Layout(
+                        torch.from_numpy(places).to(self._slots.device),
+                        mask.repeat_interleave(share, 0),
+                        int(visible.all(0).argmin()),
+                    )
+                )
+        return self._layouts[heads, share]
 
 
 def _group(segments: Sequence[Segment], costs: Costs) -> Iterator[list[Segment]]:

@@ -1,7 +1,7 @@
 """Chooses how a module is run, and sends each job down the path that is exact for it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -25,11 +25,11 @@ _TRIE_BYTES = 200  # What the trie itself keeps for a token.
 class Engine:
     """Runs jobs on a transformers decoder, which it takes over and may rearrange."""
 
-    def __init__(self, module: Any, sample: list[int], memory: int | None) -> None:
+    def __init__(self, load: Callable[[], Any], sample: list[int], memory: int | None) -> None:
+        module = load().eval()
         config = module.config.get_text_config()
-        device = module.device
         self.dtype = str(module.dtype).removeprefix("torch.")
-        self.device = str(device)
+        self.device: torch.device = module.device
         self.context = context_length(config)
         self.vocabulary: int = module.get_input_embeddings().weight.shape[0]
         ends = getattr(getattr(module, "generation_config", config), "eos_token_id", None)
@@ -39,31 +39,27 @@ class Engine:
         self._runner: Runner | None = None
         self._plain: PlainRunner | None = None
 
-        probe = Probe(module.eval(), sample[: self.context])
+        probe = Probe(module, [token % self.vocabulary for token in sample[: self.context]])
+        if FusedLlama.suits(module) and reach(module) == self.context:
+            try:
+                self._runner = self._tried(FusedLlama(module), self.context, probe, memory)
+                return
+            except Unsupported:
+                module = load().eval()  # Fusing took the first one apart.
+        pack_linear_layers(module, lambda: probe.try_plain(module, carry=False))
+        carry = rope_switch(config) is None and probe.try_plain(module, carry=True)
+        self._plain = PlainRunner(module, self.stats, carry=carry)
         try:
-            limit = reach(module)
-            network: Network
-            if limit == self.context and FusedLlama.suits(module):
-                network = FusedLlama(module)
-            else:
-                network = StockNetwork(module)
-                self._prepare_plain(module, probe)
-            token_bytes = probe.try_trie(network, limit) + _TRIE_BYTES
+            self._runner = self._tried(StockNetwork(module), reach(module), probe, memory)
         except Unsupported as reason:
             self.plain_because = str(reason)
-            self._prepare_plain(module, probe)
-            return
-        memory = memory or _default_memory(device)
+
+    def _tried(self, network: Network, limit: int, probe: Probe, memory: int | None) -> Runner:
+        token_bytes = probe.try_trie(network, limit) + _TRIE_BYTES
+        memory = memory or _default_memory(self.device)
         if memory < token_bytes:
             raise InputError(f"memory is {memory:,} bytes, but one token takes {token_bytes:,}.")
-        self._runner = Runner(network, device, memory // token_bytes, limit, self.stats)
-
-    def _prepare_plain(self, module: Any, probe: Probe) -> None:
-        if self._plain is None:
-            pack_linear_layers(module, lambda: probe.try_plain(module, carry=False))
-            carry = rope_switch(module.config.get_text_config()) is None
-            carry = carry and probe.try_plain(module, carry=True)
-            self._plain = PlainRunner(module, self.stats, carry=carry)
+        return Runner(network, self.device, memory // token_bytes, limit, self.stats)
 
     def step(self, jobs: Sequence[Job]) -> None:
         """Advance the jobs by a pass on each path."""

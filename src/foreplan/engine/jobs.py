@@ -21,6 +21,10 @@ _LONGEST_DRAFT = 32
 _BLOCK = 256
 
 
+class NotFinite(ModelError):
+    """The model overflowed, or its weights are damaged."""
+
+
 class Job(ABC):
     """One sequence. It wants the logits at `cursor` and every later position, until `done`."""
 
@@ -29,6 +33,7 @@ class Job(ABC):
         self.cursor = cursor
         self.given = len(tokens)
         self.done = False
+        """Once set it stays so: a caller that stops waiting sets it from its own thread."""
         self.error: Exception | None = None
 
     def draft(self, limit: int, least: float) -> list[int]:
@@ -36,12 +41,12 @@ class Job(ABC):
         return []
 
     def feed(self, logits: Tensor) -> None:
-        """Take rows of float32 logits, the first of them for the position `cursor`."""
+        """Take rows of logits, the first of them for the position `cursor`."""
         # The maximum is NaN if any logit is; minus infinity elsewhere merely rules a token out.
         if logits.amax(-1).isfinite().all():
             self._read(logits)
         else:
-            self.fail(ModelError("the model's logits are not finite. Try dtype float32."))
+            self.fail(NotFinite("the model's logits are not finite. Try dtype float32."))
 
     def fail(self, error: Exception) -> None:
         self.error, self.done = error, True
@@ -62,8 +67,12 @@ class Scoring(Job):
     def _read(self, logits: Tensor) -> None:
         end = self.cursor + len(logits)
         targets = torch.tensor(self._targets[self.cursor : end], device=logits.device)
-        self.logprob += sum(logits.log_softmax(-1).gather(1, targets[:, None])[:, 0].tolist())
-        self.cursor, self.done = end, end == len(self.tokens)
+        self.logprob += sum(
+            logits.float().log_softmax(-1).gather(1, targets[:, None])[:, 0].tolist()
+        )
+        self.cursor = end
+        if end == len(self.tokens):
+            self.done = True
 
 
 class Ranking(Job):
@@ -76,7 +85,7 @@ class Ranking(Job):
         self.logprobs: list[float] = []
 
     def _read(self, logits: Tensor) -> None:
-        logprobs, best = logits[0].log_softmax(-1).topk(min(self._top, logits.shape[1]))
+        logprobs, best = logits[0].float().log_softmax(-1).topk(min(self._top, logits.shape[1]))
         self.best, self.logprobs, self.done = best.tolist(), logprobs.tolist(), True
 
 
@@ -118,7 +127,8 @@ class Sampling(Job):
             self.tokens.append(token)
             ended = self._ends(self.written)
             self.cut_off = not ended and len(self.written) == self._limit
-            self.done = ended or self.cut_off
+            if ended or self.cut_off:
+                self.done = True
             if self.done or token != guess:
                 break
         self.cursor = len(self.tokens) - 1
@@ -135,7 +145,7 @@ def pick(logits: Tensor, temperature: float, seed: int) -> int:
     """
     if temperature < 1e-30:
         return int(logits.max(0).indices)
-    scaled = (logits - logits.max()) / temperature
+    scaled = (logits.float() - logits.max()) / temperature
     padded = torch.nn.functional.pad(scaled, (0, -len(scaled) % _BLOCK), value=-math.inf)
     blocks = padded.view(-1, _BLOCK)
     noise = np.random.default_rng(seed)

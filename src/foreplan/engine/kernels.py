@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+_MANY_PAIRS = 50_000  # With fewer pairs of query and key, a call for each head does not pay.
+
 
 def fast_at_bfloat16(device: torch.device) -> bool:
     """Whether the device has instructions for bfloat16, rather than emulating it."""
@@ -19,7 +21,10 @@ def fast_at_bfloat16(device: torch.device) -> bool:
     return _cpu_has("avx512_bf16") and _onednn(device, torch.bfloat16)
 
 
+@cache
 def _cpu_has(feature: str) -> bool:
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get(feature))
     return bool(getattr(torch.cpu, f"_is_{feature}_supported", bool)())
 
 
@@ -31,13 +36,13 @@ def _onednn(device: torch.device, dtype: torch.dtype) -> bool:
     try:
         ones = torch.ones(16, 16, dtype=dtype)
         packed = torch.ops.mkldnn._reorder_linear_weight(ones, 16)
-        return bool((_product(ones, packed, None, "none", [], "") == 16).all())
+        return bool((_product(ones, packed) == 16).all())
     except (AttributeError, RuntimeError):
         return False
 
 
-def _product(*args: object) -> Tensor:
-    result: Tensor = torch.ops.mkldnn._linear_pointwise.default(*args)
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    result: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
     return result
 
 
@@ -59,12 +64,28 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if self._packed:
-            return _product(x, self.weight, self.bias, "none", [], "")
+            return _product(x, self.weight, self.bias)
         return functional.linear(x, self.weight, self.bias)
 
 
-def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float) -> Tensor:
-    """Attention on tensors of [heads, tokens, size], under an additive mask."""
+def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, common: int) -> Tensor:
+    """Attention of scaled queries, on tensors of [heads, tokens, size].
+
+    The mask is additive, and hides none of the first `common` keys.
+    """
+
+    def weights(scores: Tensor) -> Tensor:
+        scores[..., common:].add_(mask[:, common:])
+        return torch.softmax(scores, -1, out=scores)
+
+    amd = _cpu_has("sse4a")
+    if amd and _onednn(query.device, query.dtype):
+        # torch's fused attention multiplies with MKL. In 16 bits, `bmm` reaches oneDNN.
+        if query.dtype != torch.float32:
+            return torch.bmm(weights(torch.bmm(query, key.mT)), value)
+        if mask.numel() >= _MANY_PAIRS:
+            heads = zip(query, key, value, strict=True)
+            return torch.stack([_product(weights(_product(q, k)), v.T) for q, k, v in heads])
     return functional.scaled_dot_product_attention(
-        query[None], key[None], value[None], mask, scale=scale
+        query[None], key[None], value[None], mask, scale=1.0
     )[0]

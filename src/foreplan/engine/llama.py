@@ -1,4 +1,4 @@
-"""The Llama family's layers, in a third of the operations.
+"""The Llama family's layers, in far fewer operations.
 
 When a pass holds few tokens, as in decoding, the stock modules spend more time in Python than in
 arithmetic. Other families take `StockNetwork`, which this one has to match in the probe.
@@ -45,14 +45,24 @@ class FusedLlama:
         self._heads = [config.num_attention_heads, config.num_key_value_heads]
         self._epsilon = torch.tensor(config.rms_norm_eps, device=module.device)
         self._scale = model.layers[0].self_attn.scaling
+        self._size: int = model.layers[0].self_attn.head_dim
         self._embed, self._rotary = model.embed_tokens, model.rotary_emb
         self._gain = model.norm.weight.float()
-        self._head = _joined(module.lm_head)
+        # Logits rounded to 16 bits would double the error of a score. A CPU can afford better.
+        self._head_dtype = torch.float32 if module.device.type == "cpu" else self._dtype
+        self._head = Linear(module.lm_head.weight.to(self._head_dtype))
         # Each stock layer is freed as soon as it is copied.
         self._layers = [self._fuse(model.layers.pop(0)) for _ in range(len(model.layers))]
 
     def _fuse(self, layer: Any) -> _Layer:
         attention, mlp = layer.self_attn, layer.mlp
+        # Rotary embedding turns elements i and i + size/2 of a head together. Put side by side,
+        # they are a complex number, and turning them is one multiplication.
+        for part in ("q_proj", "k_proj", "q_norm", "k_norm"):
+            for values in getattr(attention, part, nn.Identity()).parameters():
+                values.data = (
+                    values.unflatten(0, (-1, 2, self._size // 2)).transpose(1, 2).flatten(0, 2)
+                )
         head_gain = None
         if hasattr(attention, "q_norm"):
             norms = zip((attention.q_norm, attention.k_norm), self._heads, strict=True)
@@ -69,35 +79,33 @@ class FusedLlama:
 
     def hidden(self, tokens: Tensor, positions: Tensor, batch: Pass) -> Tensor:
         x: Tensor = self._embed(tokens).float()
-        cos, sin = (part[0, :, None] for part in self._rotary(x, positions[None]))
-        size = cos.shape[-1]
-        # With this sign in the sine, rotating half of a head is a roll.
-        sin = torch.cat((-sin[..., : size // 2], sin[..., size // 2 :]), -1)
+        size = self._size
+        cos, sin = (part[0, :, None, : size // 2] for part in self._rotary(x, positions[None]))
+        turn = torch.complex(cos, sin)
         rotated = sum(self._heads)
         for layer in self._layers:
             qkv = layer.qkv.forward(self._norm(x, layer.attention_gain)).view(len(x), -1, size)
-            qk = qkv[:, :rotated]
+            qk = qkv[:, :rotated].float()
             if layer.head_gain is not None:
-                qk.copy_(self._norm(qk.float(), layer.head_gain))
-            torch.addcmul(qk * cos, qk.roll(size // 2, -1), sin, out=qk)
-            query, key, value = qkv.transpose(0, 1).split_with_sizes([*self._heads, self._heads[1]])
+                qk = self._norm(qk, layer.head_gain, torch.float32)
+            qk.view(turn.dtype).mul_(turn)
+            qkv[:, :rotated] = qk
+            query, key, value = qkv.split_with_sizes([*self._heads, self._heads[1]], 1)
             x += layer.out.forward(batch.attend(query, key, value, self._scale).flatten(1))
             gate, up = layer.gate_up.forward(self._norm(x, layer.mlp_gain)).chunk(2, -1)
             x += layer.down.forward(silu(gate).mul_(up))
-        return self._norm(x, self._gain)
+        return self._norm(x, self._gain, self._head_dtype)
 
     def logits(self, hidden: Tensor) -> Tensor:
-        return self._head.forward(hidden).float()
+        return self._head.forward(hidden)
 
-    def _norm(self, x: Tensor, gain: Tensor) -> Tensor:
+    def _norm(self, x: Tensor, gain: Tensor, dtype: torch.dtype | None = None) -> Tensor:
         length = torch.linalg.vector_norm(x, dim=-1, keepdim=True)
         scale = torch.addcmul(self._epsilon, length, length, value=1 / x.shape[-1]).rsqrt_()
-        return (x * scale).mul_(gain).to(self._dtype)
+        return (x * scale).mul_(gain).to(dtype or self._dtype)
 
 
 def _joined(*layers: Any) -> Linear:
     """One layer that gives the outputs of several, side by side."""
-    if len(layers) == 1:
-        return Linear(layers[0].weight, layers[0].bias)
     bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
     return Linear(torch.cat([layer.weight for layer in layers]), bias)

@@ -23,10 +23,14 @@ _SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 def load_local(name: str, folder: Path, dtype: str, device: str, memory: int | None) -> LocalModel:
     """The model in `folder`, ready to answer."""
     place = _device(device)
-    if dtype == "auto":
-        dtype = "bfloat16" if fast_at_bfloat16(place) else "float32"
     try:
         with _silence():
+            config = AutoConfig.from_pretrained(folder, **_SAFELY)
+            _check(config)
+            if dtype == "auto":
+                # A model that was published in float32 may lose much in 16 bits, as GPT-2 does.
+                halved = config.dtype in (torch.bfloat16, torch.float16)
+                dtype = "bfloat16" if halved and fast_at_bfloat16(place) else "float32"
             tokenizer = AutoTokenizer.from_pretrained(folder, **_SAFELY)
             return LocalModel(
                 lambda: _decoder(folder, dtype).to(place),
@@ -44,8 +48,7 @@ def load_local(name: str, folder: Path, dtype: str, device: str, memory: int | N
         raise kind(f'cannot load the model "{name}": {cause}') from error
 
 
-def _decoder(folder: Path, dtype: str) -> Any:
-    config = AutoConfig.from_pretrained(folder, **_SAFELY)
+def _check(config: Any) -> None:
     kind = config.model_type
     # BERT and its kin have a causal head too, which their weights were not trained for.
     encoder = kind in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
@@ -61,7 +64,10 @@ def _decoder(folder: Path, dtype: str) -> Any:
     # This setting would name another weights file, whatever its format.
     if not getattr(config, "transformers_weights", ".safetensors").endswith(".safetensors"):
         raise InputError("its config.json asks for weights that are not safetensors.")
-    module, report = AutoModelForCausalLM.from_pretrained(
+
+
+def _decoder(folder: Path, dtype: str) -> Any:
+    loaded: Any = AutoModelForCausalLM.from_pretrained(
         folder,
         dtype=getattr(torch, dtype),
         use_safetensors=True,
@@ -69,6 +75,7 @@ def _decoder(folder: Path, dtype: str) -> Any:
         ignore_mismatched_sizes=True,
         **_SAFELY,
     )
+    module, report = loaded
     # transformers fills these with random numbers.
     if absent := sorted({*report["missing_keys"], *(k for k, *_ in report["mismatched_keys"])}):
         raise InputError(

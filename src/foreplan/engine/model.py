@@ -43,9 +43,9 @@ class LocalModel(LanguageModel):
         self._scheduler = Scheduler()
         weakref.finalize(self, self._scheduler.close)
         sample = self._text.encode(_SAMPLE)[:24]
-        self._engine = engine = self._scheduler.call(lambda: Engine(load(), sample, memory))
+        self._engine = engine = self._scheduler.call(lambda: Engine(load, sample, memory))
         self._scheduler.step = engine.step
-        self.dtype, self.device, self.context = engine.dtype, engine.device, engine.context
+        self.dtype, self.device, self.context = engine.dtype, str(engine.device), engine.context
         self.plain_because = engine.plain_because
         """Why this model shares no work between requests; empty if it does."""
         self._end_tokens = {*engine.end_tokens, tokenizer.eos_token_id}

@@ -29,7 +29,7 @@ class Network(Protocol):
         """The last hidden state of each token."""
 
     def logits(self, hidden: Tensor) -> Tensor:
-        """The next token's logits, in float32."""
+        """The next token's logits."""
 
 
 class StockNetwork:
@@ -37,11 +37,12 @@ class StockNetwork:
 
     def __init__(self, module: Any) -> None:
         self._module = module
+        self._body = getattr(module, "model", module.base_model)
         self._config = module.config.get_text_config()
 
     def hidden(self, tokens: Tensor, positions: Tensor, batch: Pass) -> Tensor:
         with self._attending(batch):
-            output = self._module.base_model(
+            output = self._body(
                 input_ids=tokens[None], position_ids=positions[None], use_cache=False
             )
         if batch.layers < self._config.num_hidden_layers:
@@ -50,7 +51,7 @@ class StockNetwork:
         return hidden
 
     def logits(self, hidden: Tensor) -> Tensor:
-        logits: Tensor = self._module.get_output_embeddings()(hidden).float()
+        logits: Tensor = self._module.get_output_embeddings()(hidden)
         if scale := getattr(self._config, "logit_scale", None):
             logits = logits * scale
         if scale := getattr(self._config, "logits_scaling", None):
@@ -104,7 +105,8 @@ def _attention(
         if option is not None and option is not False and name not in _HARMLESS:
             raise Unsupported(f"its attention uses {name}")
     scale = query.shape[-1] ** -0.5 if scaling is None else scaling
-    return _PASS.get().attend(query[0], key[0], value[0], scale)[None], None
+    query, key, value = (part[0].transpose(0, 1) for part in (query, key, value))
+    return _PASS.get().attend(query, key, value, scale)[None], None
 
 
 AttentionInterface.register(_NAME, _attention)

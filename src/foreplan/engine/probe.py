@@ -48,9 +48,10 @@ def reach(module: Any) -> int:
     if "position_ids" not in inspect.signature(module.base_model.forward).parameters:
         raise Unsupported("it cannot be told the position of a token")
     limits = [context_length(config), *(getattr(config, name, None) or None for name in _WINDOWS)]
+    limits += [getattr(part, "sliding_window", None) or None for part in module.modules()]
     if getattr(config, "attn_temperature_tuning", False):
         limits.append(config.floor_scale - 1)
-    return min(limit for limit in (*limits, rope_switch(config)) if limit is not None)
+    return min(limit for limit in (*limits, rope_switch(config)) if isinstance(limit, int))
 
 
 class _Recording(Job):
@@ -59,7 +60,7 @@ class _Recording(Job):
         self.rows: list[Tensor] = []
 
     def _read(self, logits: Tensor) -> None:
-        self.rows += list(logits)
+        self.rows += list(logits.float())
         self.cursor += len(logits)
         self.done = self.cursor == len(self.tokens)
 
@@ -98,7 +99,8 @@ class Probe:
         runner = Runner(network, self._device, 2 * len(self._texts[0]), limit, Stats())
         # Half of one text is cached first; the rest of it shares a pass with the other.
         runner.step([_Recording(jobs[0].tokens[: self._fork + 1])])
-        runner.step(jobs)
+        while pending := [job for job in jobs if not job.done]:
+            runner.step(pending)
         for job, expected in zip(jobs, self._expected, strict=True):
             if job.error:
                 raise Unsupported(str(job.error.__cause__ or job.error))

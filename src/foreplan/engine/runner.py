@@ -8,7 +8,7 @@ import torch
 
 from foreplan.core.errors import PromptTooLong
 from foreplan.engine.attention import COSTS, Pass, Pool, Segment
-from foreplan.engine.jobs import Job, Sampling, Stats, attempt
+from foreplan.engine.jobs import Job, NotFinite, Sampling, Stats, attempt
 from foreplan.engine.network import Network
 from foreplan.engine.trie import ROOT, Path, Trie
 
@@ -48,24 +48,29 @@ class Runner:
         """Advance as many of the jobs as fit in one pass."""
         current = set(jobs)
         self._release(*(job for job in self._paths if job not in current))
-        step = self._plan(jobs)
+        step = _Step()
         with attempt(step.jobs) as check:
             try:
+                self._plan(jobs, step)
                 if step.new:
                     self._compute(step, check)
             except BaseException:
-                self._release(*step.jobs)
-                self._trie.forget(np.array(list(step.new)))
+                # The new slots are in the trie, but hold nothing that may be used again.
+                self._release(*self._paths)
+                self._trie.forget(np.array(list(step.new), np.int64))
                 raise
             if step.reads:
                 self._project(step.reads)
+        if any(isinstance(job.error, NotFinite) for job in step.jobs):
+            # A NaN passes through a mask, so it may have reached any token of its pass.
+            self.clear()
         for job, _ in step.reads:
             if job in self._paths:
                 # Past the cursor lie the guesses that proved wrong.
                 self._paths[job] = self._trie.release(self._paths[job], keep=job.cursor)
 
-    def _plan(self, jobs: Sequence[Job]) -> _Step:
-        trie, step, rows = self._trie, _Step(), 0
+    def _plan(self, jobs: Sequence[Job], step: _Step) -> None:
+        trie, rows = self._trie, 0
         # A guess pays if its chance of saving a job's share of a pass outweighs a token's cost.
         writers = sum(isinstance(job, Sampling) for job in jobs)
         least = writers / (writers + self._costs.idle_tokens)
@@ -81,9 +86,10 @@ class Runner:
                     )
                 )
                 continue
-            if not self._admit(job, jobs[index + 1 :]):
-                break
             step.jobs.append(job)
+            if not self._admit(job, jobs[index + 1 :]):
+                step.jobs.pop()
+                break
             path, tokens = self._paths[job], job.tokens
             missing = len(tokens) - len(path)
             if missing < budget:
@@ -99,7 +105,6 @@ class Runner:
             if len(wanted := path[job.cursor :][: _LOGIT_ROWS - rows]):
                 step.reads.append((job, wanted))
                 rows += len(wanted)
-        return step
 
     def _admit(self, job: Job, younger: Sequence[Job]) -> bool:
         """Hold what is cached of the job, and see that there is room for the rest.
@@ -127,12 +132,12 @@ class Runner:
         positions = torch.from_numpy(depth[batch.order])
         hidden = self._network.hidden(tokens.to(self._device), positions.to(self._device), batch)
         # Kept, so that a question about a cached token needs no pass at all.
-        batch.keep(_HIDDEN, hidden[None])
+        batch.keep(_HIDDEN, hidden)
         self._stats.passes += 1
 
     def _project(self, reads: Sequence[tuple[Job, Path]]) -> None:
         slots = torch.from_numpy(np.concatenate([wanted for _, wanted in reads]))
-        logits = self._network.logits(self.pool.read(_HIDDEN, slots.to(self._device))[0])
+        logits = self._network.logits(self.pool.read(_HIDDEN, slots.to(self._device)))
         start = 0
         for job, wanted in reads:
             job.feed(logits[start : (start := start + len(wanted))])

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from os.path import commonprefix
 from typing import Any
 
 from jinja2 import TemplateError
@@ -57,7 +56,9 @@ class Text:
         continuations: each then pays for the same end of the prompt.
         """
         alone, *joint = self._encode(prompt, ["", *continuations])
-        if shared := len(commonprefix([alone, *joint])):
+        columns = enumerate(zip(alone, *joint, strict=False))
+        differing = (i for i, column in columns if len(set(column)) > 1)
+        if shared := next(differing, min(map(len, [alone, *joint]))):
             return joint, shared
         start = self._from_nothing()
         return [start + tokens for tokens in joint], len(start)
@@ -161,4 +162,6 @@ class Text:
                 token["content"] = _LITERAL + token["content"]
             names[token["content"]] = token["id"]
         twin = Tokenizer.from_str(json.dumps(spec))
-        return twin, {twin.token_to_id(name): id_ for name, id_ in names.items()}
+        return twin, {
+            i: names[token.content] for i, token in twin.get_added_tokens_decoder().items()
+        }

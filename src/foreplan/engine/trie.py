@@ -9,7 +9,7 @@ Path = NDArray[np.int64]
 """The slots of a sequence's tokens, from its first on."""
 
 ROOT: Path = np.empty(0, np.int64)
-_FREE = -1
+_FREE = 0  # The edge of a slot that is not in the tree.
 
 
 class Trie:
@@ -94,4 +94,4 @@ class Trie:
 
 
 def _edge(parent: int, token: int) -> int:
-    return (parent + 1) << 32 | token
+    return (parent + 2) << 32 | token

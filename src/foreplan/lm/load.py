@@ -20,9 +20,9 @@ def load_model(
 ) -> LanguageModel:
     """Load a Hugging Face model by name, a model in a local folder, or `uniform`.
 
-    `dtype` "auto" is bfloat16 where the hardware is fast at it, and float32 elsewhere. `device` is
-    "auto", "cpu", "cuda" or "cuda:N". `memory` caps the cache of keys and values, in bytes or as
-    text such as "2GB".
+    `dtype` "auto" is bfloat16 if the weights are stored in 16 bits and the hardware is fast at it,
+    else float32. `device` is "auto", "cpu", "cuda" or "cuda:N". `memory` caps the cache of keys
+    and values, in bytes or as text such as "2GB".
     """
     if dtype not in DTYPES:
         raise InputError(
