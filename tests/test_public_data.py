@@ -3,7 +3,6 @@
 import json
 import warnings
 
-import naive
 import pytest
 from samples import FERRY, TWO_CARS
 
@@ -72,8 +71,6 @@ def test_tool_tasks_are_solved_at_the_least_cost(data, name, method):
     for problem, labels in tool_tasks(data, name):
         result = fp.solve(problem, method)
         least = labels.get("optimal_cost", labels["optimal_length"])
-        if result.cost != least:  # Some of the paper's own labels are wrong.
-            least = naive.least_cost(problem)
         assert (result.cost, result.llm_calls) == (least, 0), problem.name
         assert result.optimal if result else result.status == "unsolvable"
 
@@ -99,9 +96,9 @@ def test_an_outside_validator_accepts_plans_for_public_problems(data):
     pairs = [
         pair[:2] for name in ("blocksworld", "mystery") for pair in planbench(data, name)[::15]
     ]
-    # It cannot read the other four domains.
-    for name in "blocks depot driverlog elevators gripper miconic rovers satellite".split():
-        (folder,) = (data / "ipc").glob(f"{name}*")
+    for folder in sorted((data / "ipc").glob("*/")):
+        if folder.name in ("logistics00", "zenotravel"):
+            continue  # It cannot read these two domains.
         problems = sorted(
             set(folder.iterdir()) - {folder / "domain.pddl"}, key=lambda p: p.stat().st_size
         )

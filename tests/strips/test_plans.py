@@ -66,7 +66,7 @@ def test_a_step_that_means_nothing_is_bad_input(step, message):
 
 
 @pytest.mark.parametrize(
-    "name", ["Send E-mail", "pay(order 7)", "1. go", "(x)", "a [1]", "?x", "é"]
+    "name", ["Send E-mail", "pay(order 7)", "1. go", "(x)", "a [1]", "?x", "é\u200db"]
 )
 def test_any_tool_name_survives_the_trip_through_a_plan(name):
     task = tool_task([], ["g"], tool(name, [], ["g"]))

@@ -1,6 +1,7 @@
 """The `foreplan` command. Results go to standard output, and messages to standard error."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for command in _COMMANDS:
         command.declare(commands)
     given = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     notices.listeners[:] = [tell]
     gc.freeze()  # What is loaded by now lives to the end: collections need not walk it.
     try:

@@ -30,11 +30,11 @@ def add_command(commands: "Commands", name: str, summary: str, *examples: str) -
 
 
 def show(text: str = "") -> None:
-    print(printable(text), flush=True)
+    print(f"{printable(text)}\n", end="", flush=True)
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(value))
+    show(json.dumps(value))
 
 
 def tell(text: str) -> None:

@@ -16,4 +16,6 @@ def listed(items: Sequence[str], most: int | None = None) -> str:
 
 def printable(text: str) -> str:
     """The text with control characters spelt out, so that it cannot drive a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    # The last three are ordinary parts of writing: a fixed space, and the two joiners.
+    harmless = "\n\u00a0\u200c\u200d"
+    return "".join(c if c.isprintable() or c in harmless else ascii(c)[1:-1] for c in text)

@@ -13,6 +13,7 @@ from itertools import chain, count, repeat
 from operator import or_
 from typing import NamedTuple
 
+from foreplan.core.collector import collector_paused
 from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.errors import InputError
 from foreplan.strips.check import step_cost
@@ -37,6 +38,7 @@ class Column(NamedTuple):
 class GroundTask:
     """Every operator that might apply. Conditions on facts that never change are left out."""
 
+    @collector_paused()
     def __init__(self, problem: RuleProblem, deadline: Deadline = NEVER) -> None:
         self.problem = problem
         reachable = Reachable(problem, deadline)
@@ -52,6 +54,7 @@ class GroundTask:
         self._block_starts: list[int] = []
         for action in problem.domain.actions.values():
             if not action.parameters:
+                deadline.check()
                 self._add_one(action)
         for calls in reachable.calls:
             rows = list(calls.rows)

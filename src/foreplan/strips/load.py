@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from foreplan.core.collector import collector_paused
 from foreplan.core.files import FilePath, Source, read_source
 from foreplan.strips.pddl import read_domain, read_problem
 from foreplan.strips.rules import RuleProblem
@@ -10,6 +11,7 @@ from foreplan.strips.rules import RuleProblem
 _domain = lru_cache(maxsize=4)(read_domain)
 
 
+@collector_paused()
 def load_problem(first: FilePath, second: FilePath | None = None, /) -> RuleProblem:
     """Read a PDDL domain and problem, or one JSON tool task."""
     source = read_source(first)
@@ -20,6 +22,7 @@ def load_problem(first: FilePath, second: FilePath | None = None, /) -> RuleProb
     return parse_problem(source.text, name=source.name)
 
 
+@collector_paused()
 def parse_problem(first: str, second: str | None = None, /, *, name: str = "task") -> RuleProblem:
     """Like `load_problem`, from the texts themselves."""
     if second is not None:

@@ -7,6 +7,7 @@ from typing import Annotated
 import msgspec
 
 from foreplan.core.files import Source
+from foreplan.core.words import printable
 from foreplan.strips.jsonfile import error_at, read_json
 from foreplan.strips.rules import Action, Domain, Literal, RuleProblem
 
@@ -54,7 +55,7 @@ def _complaint(tool: _Tool, earlier: dict[str, Action]) -> tuple[str, str] | Non
     """The key at fault, and what is wrong with it."""
     name = tool.name
     # A name has to survive being written as a line of a plan and read again.
-    if not name or name != name.strip() or ";" in name or not name.isprintable():
+    if not name or name != name.strip() or ";" in name or not _shows_as_it_is(name):
         return "name", (
             f"{name!r} cannot name a tool: a name is printable text "
             'with no ";" and no space at its ends.'
@@ -64,3 +65,7 @@ def _complaint(tool: _Tool, earlier: dict[str, Action]) -> tuple[str, str] | Non
     if not 0 <= tool.cost < math.inf:
         return "cost", f'the cost of "{name}" must be 0 or more and finite, not {tool.cost:g}.'
     return None
+
+
+def _shows_as_it_is(name: str) -> bool:
+    return name.isprintable() or ("\n" not in name and printable(name) == name)

@@ -35,7 +35,7 @@ from foreplan.strips.kernels.task import Task, applicable, apply, successors
 _PREFERRED_QUEUES = 2
 _QUEUES = 4
 # Extra turns for the preferred queues after progress. LAMA's 1,000 starves the novelty queues.
-_BOOST = 10
+_BOOST = 100
 
 # A node's fields.
 _STEPS = FIELDS
