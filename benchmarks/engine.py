@@ -112,8 +112,6 @@ def main() -> None:
     tokenizer = AutoTokenizer.from_pretrained(args.model)
     distinct = distinct_tokens(tokenizer, rows)
 
-    # All of the engine's runs come first. Once the peer has started a second team of OpenMP
-    # threads, there are more threads than cores, and both teams sleep between operations.
     runs: dict[str, tuple[float, list[Answer], str]] = {}
     for dtype in args.dtype:
         model = load_model(args.model, dtype=dtype, device=args.device)

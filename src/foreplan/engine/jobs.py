@@ -1,6 +1,5 @@
 """The work that a request comes down to: sequences of token ids that read the model's logits."""
 
-import math
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -138,22 +137,21 @@ class Sampling(Job):
 
 
 def pick(logits: Tensor, temperature: float, seed: int) -> int:
-    """Draw a token from softmax(logits / temperature) by the Gumbel-max rule.
+    """Draw a token from softmax(logits / temperature) by a race of exponential clocks.
 
-    Unlike a walk along the cumulative sum, the rule is seldom upset by rounding. Drawing a block
+    Unlike a walk along the cumulative sum, a race is seldom upset by rounding. Drawing a block
     of tokens and then a token within it needs noise for hundreds, not for the whole vocabulary.
     """
     if temperature < 1e-30:
         return int(logits.max(0).indices)
-    scaled = (logits.float() - logits.max()) / temperature
-    padded = torch.nn.functional.pad(scaled, (0, -len(scaled) % _BLOCK), value=-math.inf)
-    blocks = padded.view(-1, _BLOCK)
+    weights = (logits.float() / temperature).softmax(0)
+    blocks = torch.nn.functional.pad(weights, (0, -len(weights) % _BLOCK)).view(-1, _BLOCK)
     noise = np.random.default_rng(seed)
 
-    def draw(logweights: Tensor) -> int:
-        return int(np.argmax(logweights.cpu().numpy() + noise.gumbel(size=len(logweights))))
+    def draw(among: Tensor) -> int:
+        return int(np.argmax(among.cpu().numpy() / noise.standard_exponential(len(among))))
 
-    block = draw(blocks.logsumexp(1))
+    block = draw(blocks.sum(1))
     return block * _BLOCK + draw(blocks[block])
 
 

@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
+import torch
+
 from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.errors import InputError, PromptTooLong
 from foreplan.core.model import Generate, LanguageModel, NextToken, Reply, Request, Score
@@ -14,6 +16,7 @@ from foreplan.core.seeds import stable_seed
 from foreplan.engine.draft import Drafter
 from foreplan.engine.engine import Engine
 from foreplan.engine.jobs import Job, Ranking, Sampling, Scoring, Stats
+from foreplan.engine.openmp import dismiss_team
 from foreplan.engine.scheduler import Scheduler
 from foreplan.engine.text import Text
 
@@ -35,16 +38,16 @@ class LocalModel(LanguageModel):
         identity: str,
         memory: int | None = None,
     ) -> None:
-        """`load` gives the module. It runs on the engine's thread, like all other work in torch."""
+        """`load` gives a module that the engine may take apart, and a new one if called again."""
         self.name = name
         self.identity = identity
         """Differs between models that may answer differently: by their files or precision."""
         self._text = Text(tokenizer)
-        self._scheduler = Scheduler()
+        with torch.inference_mode():
+            self._engine = engine = Engine(load, self._text.encode(_SAMPLE)[:24], memory)
+        dismiss_team()
+        self._scheduler = Scheduler(engine.step)
         weakref.finalize(self, self._scheduler.close)
-        sample = self._text.encode(_SAMPLE)[:24]
-        self._engine = engine = self._scheduler.call(lambda: Engine(load, sample, memory))
-        self._scheduler.step = engine.step
         self.dtype, self.device, self.context = engine.dtype, str(engine.device), engine.context
         self.plain_because = engine.plain_because
         """Why this model shares no work between requests; empty if it does."""

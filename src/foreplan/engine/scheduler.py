@@ -16,9 +16,11 @@ import torch
 from foreplan.core.deadline import Deadline
 from foreplan.core.errors import ModelError
 from foreplan.engine.jobs import Job, attempt
+from foreplan.engine.openmp import dismiss_team
 
 T = TypeVar("T")
 _GLANCE = 0.05  # How often a waiting caller looks at its deadline, in seconds.
+_IDLE = 0.2  # After this many seconds without work, the engine lets its helper threads go.
 
 
 @dataclass(eq=False)
@@ -31,9 +33,9 @@ class _Call:
 class Scheduler:
     """Steps whenever there are jobs, unless a worker is about to add its own."""
 
-    def __init__(self) -> None:
-        self.step: Callable[[Sequence[Job]], None] = lambda jobs: None
-        """Advances the jobs, which come oldest first."""
+    def __init__(self, step: Callable[[Sequence[Job]], None]) -> None:
+        """`step` advances the jobs, which it gets oldest first."""
+        self._step = step
         self._changed = threading.Condition()
         self._calls: list[_Call] = []
         self._arrived: list[Job] = []
@@ -58,6 +60,7 @@ class Scheduler:
 
     def run(self, jobs: Sequence[Job], deadline: Deadline) -> None:
         """Wait until the jobs are done. Raises the error of the first that fails."""
+        dismiss_team()
         call = _Call(jobs)
         try:
             with self._changed:
@@ -101,7 +104,9 @@ class Scheduler:
             job.done = True
         call.over.set()
 
-    def _ready(self) -> bool:
+    def _wanted(self) -> bool:
+        if self._closed or self._chores:
+            return True
         waiting, workers = {call.thread for call in self._calls}, set(self._workers)
         # Any other thread is served at once: a worker might be waiting for that very thread.
         return bool(waiting) and (workers <= waiting or not waiting <= workers)
@@ -113,7 +118,9 @@ class Scheduler:
                 for call in list(self._calls):
                     if all(job.done for job in call.jobs) or any(job.error for job in call.jobs):
                         self._end(call)
-                self._changed.wait_for(lambda: self._closed or self._chores or self._ready())
+                if not self._changed.wait_for(self._wanted, _IDLE):
+                    dismiss_team()  # The program may have torch work of its own.
+                    self._changed.wait_for(self._wanted)
                 if self._closed:
                     return
                 # Sorted, so that the passes do not depend on which thread came first, and so that
@@ -126,7 +133,7 @@ class Scheduler:
                     _settle(*self._chores.popleft())
                 else:
                     with attempt(jobs):
-                        self.step(jobs)
+                        self._step(jobs)
 
 
 def _settle(chore: Callable[[], T], result: Future[T]) -> None:
