@@ -2,28 +2,24 @@
 
 import signal
 import sys
-from argparse import ArgumentTypeError, Namespace
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from foreplan.cli.terminal import Parser, add_command, show, show_json
+from foreplan.cli.options import add_options, loader, options_in
+from foreplan.cli.terminal import add_command, effort, show, show_json
 from foreplan.core.deadline import Deadline, OutOfBudget
 from foreplan.core.result import Result, out_of_budget
 from foreplan.core.words import counted
-from foreplan.lm.load import load_model
-from foreplan.methods.options import REWARDS, check_number
-from foreplan.methods.solve import METHODS, solve
+from foreplan.methods.options import check_number, checked
+from foreplan.methods.registry import FOR_PLANS, find_method
+from foreplan.methods.solve import solve
 from foreplan.strips.load import load_problem
 
 if TYPE_CHECKING:
     from foreplan.cli.terminal import Commands
-
-_PASSED_ON = (
-    "optimal world iterations max_depth seed width exploration samples temperature max_calls "
-    "max_tokens"
-)
 
 
 def declare(commands: "Commands") -> None:
@@ -39,45 +35,9 @@ def declare(commands: "Commands") -> None:
     add = parser.add_argument
     add("first", metavar="DOMAIN.pddl|TASK.json")
     add("second", metavar="PROBLEM.pddl", nargs="?")
-    add("--method", default="auto", metavar="M", help=f"{', '.join(METHODS)} (default: auto)")
-    add("--optimal", action="store_true", help="return a plan only if it is proved the cheapest")
-    add("--max-depth", type=int, metavar="N", help="the most steps in a plan (rap: 20)")
-    add("--time-limit", type=float, metavar="S", help="seconds, loading a model aside")
+    add("--method", default="auto", metavar="M", help=f"{', '.join(FOR_PLANS)} (auto)")
     add("--json", action="store_true", help="print the result as one JSON object")
-    add("--width", type=int, metavar="N", help="the beam's width (5)")
-    add_search_options(parser)
-    add("--world", choices=["rules", "model"], help="what predicts states (default: rules)")
-
-
-def add_search_options(parser: Parser) -> None:
-    add = parser.add_argument
-    add("--model", metavar="SPEC", help='a Hugging Face name, a folder, or "uniform"')
-    add("--dtype", default="auto", help="the model's precision, such as float32 (default: auto)")
-    add("--device", default="auto", help="cpu, cuda or cuda:N (default: auto)")
-    add("--iterations", type=int, metavar="N", help="RAP's iterations; GATS's picks a step (10)")
-    add("--exploration", type=float, metavar="C", help="the weight of exploration (1)")
-    add(
-        "--reward",
-        type=_weight,
-        action="append",
-        metavar="NAME=W",
-        help=f"weigh one of {', '.join(REWARDS)}; 0 switches it off",
-    )
-    add("--samples", type=int, metavar="N", help="sampled replies to vote over")
-    add("--temperature", type=float, metavar="T", help="the temperature of those samples")
-    add("--max-calls", type=int, metavar="N", help="the most model calls for a problem")
-    add("--max-tokens", type=int, metavar="N", help="stop calling once this many tokens are spent")
-    add("--seed", type=int, default=0, metavar="N", help="the same seed gives the same result (0)")
-
-
-def _weight(text: str) -> tuple[str, float]:
-    name, _, weight = text.partition("=")
-    try:
-        return name.replace("-", "_"), float(weight)
-    except ValueError:
-        raise ArgumentTypeError(
-            f'expected a name and a weight, as in "likelihood=0.5", not "{text}"'
-        ) from None
+    add_options(parser, FOR_PLANS.values())
 
 
 def run(given: Namespace) -> int:
@@ -98,17 +58,13 @@ def _solve(given: Namespace) -> Result:
     deadline = Deadline(given.time_limit)
     with _alarm(deadline):
         problem = load_problem(given.first, given.second)
-    model = None
+    model, options = None, options_in(given)
     if given.model is not None:
-        model = load_model(given.model, dtype=given.dtype, device=given.device)
+        checked(options, find_method(given.method, FOR_PLANS, True).usable, given.method)
+        model = loader(given)(given.model)
         deadline = Deadline(given.time_limit)
     return solve(
-        problem,
-        given.method,
-        model=model,
-        time_limit=deadline,
-        rewards=given.reward and dict(given.reward),
-        **{name: getattr(given, name) for name in _PASSED_ON.split()},
+        problem, given.method, model=model, time_limit=deadline, seed=given.seed, **options
     )
 
 
@@ -129,13 +85,10 @@ def _alarm(deadline: Deadline) -> Iterator[None]:
 
 def as_plan_file(result: Result) -> str:
     """The steps, then comments: what PDDL validators read."""
-    spent = [counted(result.llm_calls, "model call"), f"{result.seconds:.3f} s"]
-    if result.unusable_replies:
-        spent.insert(1, f"{result.unusable_replies:,} unusable")
     if result:
         steps = counted(len(result.plan), "step")
         notes = [f"cost = {result.cost} ({steps}), verified", result.reason]
     else:
         notes = [f"no plan ({result.status}): {result.reason}"]
-    comments = "\n".join([*notes, ", ".join(spent)]).split("\n")
+    comments = "\n".join([*notes, effort(result)]).split("\n")
     return "\n".join([*result.plan, *[f"; {line}" for line in comments]])

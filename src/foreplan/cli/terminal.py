@@ -5,9 +5,12 @@ import json
 import sys
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from foreplan.core.words import printable
+from foreplan.core.words import counted, printable
 
 if TYPE_CHECKING:
+    from foreplan.core.answer import Answer
+    from foreplan.core.result import Result
+
     Commands = argparse._SubParsersAction["Parser"]
 
 
@@ -27,6 +30,11 @@ def add_command(commands: "Commands", name: str, summary: str, *examples: str) -
     return commands.add_parser(
         name, help=summary, description=description, epilog=f"examples:{shown}"
     )
+
+
+def effort(result: "Result | Answer") -> str:
+    unusable = f"{result.unusable_replies:,} unusable, " if result.unusable_replies else ""
+    return f"{counted(result.llm_calls, 'model call')}, {unusable}{result.seconds:.3f} s"
 
 
 def show(text: str = "") -> None:

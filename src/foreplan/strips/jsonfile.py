@@ -45,6 +45,15 @@ def error_at(source: Source, path: Path, message: str) -> InputError:
     return source.error(offset, message)
 
 
+def line_of_items(source: Source) -> Iterator[int]:
+    """The line on which each item of a top-level list begins."""
+    line, counted_to = source.first_line, 0
+    for path, offset in _places(source.text):
+        if len(path) == 1:
+            line, counted_to = line + source.text.count("\n", counted_to, offset), offset
+            yield line
+
+
 def _wrong_shape(source: Source, complaint: str) -> InputError:
     message, _, place = complaint.partition(" - at `$")
     path = [key or int(index) for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", place)]

@@ -1,0 +1,1 @@
+"""Benchmark runs that can be stopped and resumed, and their statistics."""

@@ -1,0 +1,123 @@
+"""One problem of a suite: how a method is run on it, and how the outcome is judged."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from foreplan.bench.variants import Variant
+from foreplan.core.deadline import Deadline
+from foreplan.core.model import LanguageModel
+from foreplan.core.words import counted
+from foreplan.methods.ask import ask
+from foreplan.methods.solve import solve
+from foreplan.strips.ground import GroundTask
+from foreplan.strips.planner import find_plan
+from foreplan.strips.rules import RuleProblem, plain_number
+from foreplan.tasks.logic.question import normal
+from foreplan.tasks.questions.question import Question
+
+Row = dict[str, Any]
+
+# Units of work for finding out the least cost: under a second, a fifth of it for the proof.
+_REFERENCE_WORK = 500_000_000
+
+
+class Clock(NamedTuple):
+    run: Deadline
+    seconds: float | None
+    """For each problem."""
+
+    def start(self) -> Deadline:
+        return Deadline(self.seconds, within=self.run)
+
+
+class Case(ABC):
+    id: str
+    group: str
+
+    @abstractmethod
+    def attempt(
+        self, variant: Variant, model: LanguageModel | None, clock: Clock, seed: int
+    ) -> Row:
+        """The method's result, with `correct` and the other judgements."""
+
+
+class Suite(NamedTuple):
+    name: str
+    cases: Sequence[Case]
+    data_hash: str
+
+
+@dataclass
+class QuestionCase(Case):
+    id: str
+    group: str
+    question: Question
+    expected: str
+    proof: Sequence[str] | None = None
+    """The claims of the right proof, in order."""
+
+    def attempt(
+        self, variant: Variant, model: LanguageModel | None, clock: Clock, seed: int
+    ) -> Row:
+        assert model is not None
+        answer = ask(
+            self.question, model, method=variant.method, time_limit=clock.start(), seed=seed,
+            **variant.options,
+        )  # fmt: skip
+        offered = answer.votes if variant.method == "pass@k" else [answer.answer]
+        correct = any(self.question.matches(one, self.expected) for one in offered if one)
+        row = {"correct": correct, "unreadable": answer.status == "unreadable"}
+        if self.proof is not None and variant.method != "pass@k":
+            row["proof_correct"] = [*map(normal, answer.claims)] == [*map(normal, self.proof)]
+        return row | {"expected": self.expected} | answer.to_dict()
+
+
+class Best(NamedTuple):
+    """The cheapest plan's length and cost, or None if a short search cannot prove them."""
+
+    steps: int | None = None
+    cost: float | None = None
+    group: str = "unknown length"
+
+
+@dataclass
+class PlanCase(Case):
+    id: str
+    group: str
+    """If empty, the problem is grouped by the length of its cheapest plan."""
+    load: Callable[[], RuleProblem]
+    _best: Best | None = None
+
+    def attempt(
+        self, variant: Variant, model: LanguageModel | None, clock: Clock, seed: int
+    ) -> Row:
+        problem = self.load()
+        options: dict[str, Any] = dict(variant.options)
+        best = self._best = self._best or _find_best(problem, clock.run)
+        if variant.optimal_depth and best.steps is not None:
+            options["max_depth"] = best.steps
+        if variant.easy_examples and best.steps:
+            options["example_steps"] = best.steps
+        result = solve(
+            problem, variant.method, model=model, time_limit=clock.start(), seed=seed, **options
+        )
+        return {
+            # "Unsolvable" is only ever said with a proof.
+            "correct": result.status in ("solved", "unsolvable"),
+            "unreadable": result.details.get("unreadable", False),
+            "group": self.group or best.group,
+            "least_cost": result.cost if result.optimal else best.cost,
+        } | result.to_dict()
+
+
+def _find_best(problem: RuleProblem, deadline: Deadline) -> Best:
+    task = GroundTask(problem, deadline)
+    found = find_plan(
+        task, work=_REFERENCE_WORK, proof_work=_REFERENCE_WORK // 5, deadline=deadline
+    )
+    if not found.proved or found.plan is None:
+        return Best(group="unsolvable") if found.proved else Best()
+    cost = plain_number(sum(task.costs[operator] for operator in found.plan))
+    return Best(len(found.plan), cost, counted(len(found.plan), "step"))

@@ -1,0 +1,118 @@
+"""A run's folder: its settings, and rows that survive a kill at any moment."""
+
+import json
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from foreplan.bench.cases import Row
+from foreplan.core.atomic import write_text
+from foreplan.core.errors import InputError, StorageError
+from foreplan.core.files import Source, read_source
+from foreplan.strips.jsonfile import read_json
+
+VERSION = 1
+"""Of the whole folder: settings, rows and summary."""
+
+Key = tuple[str, str, int]
+_PACKAGES = ("foreplan", "torch", "transformers", "numba")
+
+
+def key_of(row: Row) -> Key:
+    return row["id"], row["method"], row["seed"]
+
+
+@contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """One run to a folder. The system lets the lock go if the process dies."""
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"{folder}: another run is using this folder.") from None
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write there: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def check_settings(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """What the folder has recorded, if it agrees with these settings; nothing if it is new."""
+    path = folder / "settings.json"
+    if not path.exists():
+        if (folder / "results.jsonl").exists():
+            raise InputError(f"{folder} has results but no settings.json. Choose another --out.")
+        return {}
+    recorded = read_json(read_source(path), dict[str, Any])
+    if recorded.get("version") != VERSION:
+        raise InputError(
+            f"{path} has format {recorded.get('version')}; this foreplan reads {VERSION}."
+        )
+    for name, value in json.loads(json.dumps(settings)).items():
+        if recorded.get(name) != value:
+            raise InputError(
+                f"{folder} holds a run with different settings: {name} was "
+                f"{json.dumps(recorded.get(name))}, and is now {json.dumps(value)}. "
+                "Choose another --out."
+            )
+    return recorded
+
+
+def record_settings(folder: Path, settings: Mapping[str, Any]) -> None:
+    """Also notes each set of versions under which rows were made."""
+    versions = {"python": platform.python_version(), "platform": platform.platform()}
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    known = check_settings(folder, settings).get("versions", [])
+    record = {
+        "version": VERSION,
+        **settings,
+        "versions": known + [versions] * (versions not in known),
+    }
+    write_text(folder / "settings.json", json.dumps(record, indent=2) + "\n")
+
+
+class RowFile:
+    """JSON Lines that only grow. A last line that was cut short is no row, and is dropped."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def rows(self) -> Iterator[Row]:
+        if not self.path.exists():
+            return
+        whole = 0
+        with self.path.open("r+b") as file:
+            for number, line in enumerate(file, 1):
+                if not line.endswith(b"\n"):
+                    file.truncate(whole)
+                    return
+                whole += len(line)
+                if line.strip():
+                    source = Source(str(self.path), line.decode(errors="surrogateescape"), number)
+                    row = read_json(source, dict[str, Any])
+                    if not {"id", "method", "seed", "correct"} <= row.keys():
+                        raise source.error(0, "this is not a row of a run. Remove the line.")
+                    yield row
+
+    def append(self, row: Row) -> None:
+        try:
+            with self.path.open("ab") as file:
+                file.write(f"{json.dumps(row)}\n".encode())
+        except OSError as error:
+            raise StorageError(f"{self.path}: cannot write it: {error.strerror}.") from None
+
+    def sort(self, order: Sequence[Key]) -> None:
+        """So that a finished file does not show in which order its rows came."""
+        lines = {key_of(row): json.dumps(row) for row in self.rows()}
+        if lines:
+            write_text(self.path, "".join(f"{lines[key]}\n" for key in order if key in lines))

@@ -1,0 +1,97 @@
+"""`foreplan bench`."""
+
+from argparse import ArgumentTypeError, Namespace
+from typing import TYPE_CHECKING
+
+from foreplan.cli.options import add_options, loader, options_in
+from foreplan.cli.terminal import add_command, show, show_json, tell
+from foreplan.core.words import counted
+from foreplan.methods.registry import FOR_PLANS, FOR_QUESTIONS
+
+if TYPE_CHECKING:
+    from foreplan.cli.terminal import Commands
+
+_PASSED_ON = (
+    "model data limit splits data_seed budgets time_limit run_time_limit run_max_calls "
+    "run_max_tokens workers cache replay examples"
+)
+
+
+def declare(commands: "Commands") -> None:
+    parser = add_command(
+        commands,
+        "bench",
+        "compare methods on a suite; the same command resumes a run",
+        "blocksworld --method auto,gats,rap --model uniform --out runs/blocks",
+        "gsm8k --data test.jsonl --method rap,cot,sc --model NAME --limit 100 --out runs/gsm8k",
+        "prontoqa --method rap-ablation,sc:samples=20 --model NAME --out runs/logic",
+    )
+    parser.set_defaults(run=run)
+    add = parser.add_argument
+    add(
+        "suite",
+        metavar="SUITE",
+        help="blocksworld, mystery, logistics, pddl, tools, gsm8k, prontoqa, multiple-choice, "
+        "questions; or a path",
+    )
+    methods = ", ".join(FOR_PLANS | FOR_QUESTIONS)
+    add(
+        "--method",
+        required=True,
+        metavar="M[,M...]",
+        help=f"{methods}; settings as rap:iterations=5",
+    )
+    add("--out", required=True, metavar="DIR", help="the run's folder")
+    add("--json", action="store_true", help="print the summary as one JSON object")
+    add = parser.add_argument_group("the problems").add_argument
+    add("--data", metavar="PATH", help="the suite's files; without it, problems are generated")
+    add("--limit", type=int, metavar="N", help="the first N problems (generated: 100)")
+    add("--splits", type=_numbers, default=(), metavar="2,4,6", help="RAP's Blocksworld splits")
+    add("--data-seed", type=int, metavar="N", help="the seed of generated problems (0)")
+    add("--examples", choices=["easy", "hard"], help="of the problem's own length, or mixed (hard)")
+    add = parser.add_argument_group("the run").add_argument
+    add("--seeds", type=int, default=1, metavar="N", help="repeat with N seeds, from --seed (1)")
+    add("--budgets", type=_numbers, default=(), metavar="1,5,10", help="each method at each budget")
+    add("--workers", type=int, metavar="N", help="problems at once (32 with a model, else 1)")
+    add("--cache", metavar="FILE", help="the call cache (DIR/calls.sqlite)")
+    add("--replay", action="store_true", help="answer from the cache alone, loading no model")
+    add("--run-time-limit", type=float, metavar="S", help="stop the run after this many seconds")
+    add("--run-max-calls", type=int, metavar="N", help="stop the run at this many calls")
+    add("--run-max-tokens", type=int, metavar="N", help="stop the run at this many tokens")
+    add_options(parser, [*FOR_PLANS.values(), *FOR_QUESTIONS.values()], {"max_depth": depth})
+
+
+def depth(text: str) -> int | str:
+    return text if text == "optimal" else int(text)
+
+
+def _numbers(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise ArgumentTypeError(f'expected whole numbers such as "2,4,6", not "{text}"') from None
+
+
+def run(given: Namespace) -> int:
+    from foreplan.bench.runner import benchmark
+    from foreplan.bench.tables import as_markdown
+    from foreplan.cli.progress import progress_display
+
+    with progress_display() as progress:
+        summary = benchmark(
+            given.suite,
+            given.method,
+            given.out,
+            seeds=range(given.seed, given.seed + given.seeds),
+            load=loader(given),
+            progress=progress,
+            **{name: getattr(given, name) for name in _PASSED_ON.split()},
+            **options_in(given),
+        )
+    if given.json:
+        show_json(summary)
+    else:
+        show(as_markdown(summary))
+    if errors := sum(method["errors"] for method in summary["methods"]):
+        tell(f'{counted(errors, "row")} failed: see "error" in {given.out}/results.jsonl.')
+    return 0 if summary["complete"] else 1

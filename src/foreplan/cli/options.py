@@ -1,0 +1,66 @@
+"""The flags that `solve`, `ask` and `bench` share."""
+
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from foreplan.cli.terminal import Parser
+from foreplan.core.files import FilePath
+from foreplan.core.model import LanguageModel
+from foreplan.lm.load import load_model
+from foreplan.methods.options import REWARDS, specs
+from foreplan.methods.registry import Method
+
+
+def add_options(
+    parser: Parser, methods: Iterable[Method], kinds: Mapping[str, Callable[[str], Any]] = {}
+) -> None:
+    """A flag for each option that one of the methods can use, and those that choose a model."""
+    add = parser.add_argument_group("the model").add_argument
+    add("--model", metavar="SPEC", help='a Hugging Face name, a folder, or "uniform"')
+    add("--dtype", default="auto", help="its precision, such as float32 (auto)")
+    add("--device", default="auto", help="cpu, cuda or cuda:N (auto)")
+    add("--memory", metavar="SIZE", help="a cap on its cache of keys and values, such as 2GB")
+    add = parser.add_argument_group("the search").add_argument
+    add(
+        "--time-limit", type=float, metavar="S", help="seconds for one problem, model loading aside"
+    )
+    add("--seed", type=int, default=0, metavar="N", help="the same seed gives the same result (0)")
+    usable = frozenset().union(*[method.usable for method in methods])
+    for name, (kind, spec) in specs().items():
+        flag = f"--{name.replace('_', '-')}"
+        if name not in usable:
+            continue
+        if kind is bool:
+            add(flag, action="store_true", help=spec.help)
+        elif spec.choices:
+            add(flag, choices=spec.choices, help=spec.help)
+        else:
+            add(
+                flag,
+                type=kinds.get(name, kind),
+                metavar="N" if kind is int else "X",
+                help=spec.help,
+            )
+    names = ", ".join(REWARDS)
+    add(
+        "--reward", type=_weight, action="append", metavar="NAME=W", help=f"weigh {names}; 0 is off"
+    )
+
+
+def options_in(given: Namespace) -> dict[str, Any]:
+    options = {name: value for name, value in vars(given).items() if name in specs()}
+    return options | {"rewards": given.reward and dict(given.reward)}
+
+
+def loader(given: Namespace) -> Callable[[FilePath], LanguageModel]:
+    return partial(load_model, dtype=given.dtype, device=given.device, memory=given.memory)
+
+
+def _weight(text: str) -> tuple[str, float]:
+    name, _, weight = text.partition("=")
+    try:
+        return name.replace("-", "_"), float(weight)
+    except ValueError:
+        raise ArgumentTypeError(f'expected something like "likelihood=0.5", not "{text}"') from None

@@ -1,0 +1,127 @@
+"""A model's replies, kept in SQLite so that a run replays exactly, even with no model."""
+
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from hashlib import blake2b
+
+from filelock import FileLock
+
+from foreplan.core.deadline import NEVER, Deadline
+from foreplan.core.errors import InputError, StorageError
+from foreplan.core.files import FilePath
+from foreplan.core.model import Chat, Generate, LanguageModel, Reply, Request
+
+VERSION = 1
+_APPLICATION = 0x46504C43
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE replies (key BLOB PRIMARY KEY, reply TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE models (name TEXT PRIMARY KEY, identity TEXT NOT NULL);
+PRAGMA application_id = {_APPLICATION};
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+class CachedModel(LanguageModel):
+    """Asks the model only what the file does not hold. Threads and processes can share the file.
+
+    Given a name in place of a model, it replays the model that last went by that name, and a
+    request that the file lacks is an error. Prompts are stored only as hashes.
+    """
+
+    def __init__(self, model: LanguageModel | str, path: FilePath) -> None:
+        self.path = os.fspath(path)
+        self._model = None if isinstance(model, str) else model
+        self.name = model if isinstance(model, str) else model.name
+        self._lock = threading.Lock()
+        if self._model is None and not os.path.exists(self.path):
+            raise InputError(f"{self.path}: there is no such cache to replay.")
+        try:
+            self._database = _connect(self.path)
+        except (sqlite3.Error, OSError) as error:
+            raise InputError(f"{self.path}: cannot use it as a call cache: {error}.") from None
+        with self._transaction() as database:
+            if self._model:
+                row = self.name, self._model.identity or self.name
+                database.execute("INSERT OR REPLACE INTO models VALUES (?, ?)", row)
+            known = dict(database.execute("SELECT name, identity FROM models"))
+        if self.name not in known:
+            others = ", ".join(known) or "none"
+            raise InputError(f'{self.path} has no replies of "{self.name}". It has: {others}.')
+        self.identity = known[self.name]
+
+    def worker(self) -> AbstractContextManager[None]:
+        return self._model.worker() if self._model else nullcontext()
+
+    def answer(self, requests: Sequence[Request], deadline: Deadline = NEVER) -> list[Reply]:
+        keys = [_key(self.identity, request) for request in requests]
+        stored = self._read(keys)
+        if lacking := {key: r for key, r in zip(keys, requests, strict=True) if key not in stored}:
+            if self._model is None:
+                raise StorageError(
+                    f"{self.path} lacks a reply that this run needs: it cannot replay."
+                )
+            replies = self._model.answer(list(lacking.values()), deadline)
+            rows = [(key, json.dumps(vars(r))) for key, r in zip(lacking, replies, strict=True)]
+            with self._transaction() as database:
+                database.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?)", rows)
+            # Another thread or process may have come first. Its reply is the one that will replay.
+            stored |= self._read(list(lacking))
+        return [stored[key] for key in keys]
+
+    def close(self) -> None:
+        with self._lock:
+            self._database.close()
+
+    def _read(self, keys: Sequence[bytes]) -> dict[bytes, Reply]:
+        with self._transaction() as database:
+            query = "SELECT key, reply FROM replies WHERE key = ?"
+            rows = [row for key in keys for row in database.execute(query, (key,))]
+        return {key: _reply(text) for key, text in rows}
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._lock, self._database:
+                yield self._database
+        except sqlite3.Error as error:
+            raise StorageError(f"{self.path}: {error}.") from None
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    database = sqlite3.connect(path, timeout=60, check_same_thread=False)
+    # Turning WAL on does not wait for other connections, so first openers take turns.
+    with FileLock(f"{path}.lock"):
+        if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+            database.execute("PRAGMA journal_mode = WAL")
+            database.executescript(_SCHEMA)
+    if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+        raise InputError(f"{path} is a database, but not a call cache.")
+    if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+        raise InputError(f"{path} has format {version}, which needs a newer foreplan.")
+    # In WAL mode this loses nothing when a process dies, and spares a flush for each reply.
+    database.execute("PRAGMA synchronous = NORMAL")
+    return database
+
+
+def _key(identity: str, request: Request) -> bytes:
+    """Part of the stored format: a change here loses every stored reply."""
+    if isinstance(request, Generate):
+        temperature = float(request.temperature)
+        request = replace(request, temperature=temperature, seed=request.seed if temperature else 0)
+    fields = vars(request) | {"model": identity, "kind": type(request).__name__}
+    if isinstance(request.prompt, Chat):
+        fields["prompt"] = vars(request.prompt)
+    return blake2b(json.dumps(fields, sort_keys=True).encode(), digest_size=16).digest()
+
+
+def _reply(text: str) -> Reply:
+    fields = json.loads(text)
+    lists = {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+    return Reply(**fields | lists)
