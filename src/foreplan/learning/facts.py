@@ -1,0 +1,43 @@
+"""Facts and calls as people write them."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from foreplan.core.errors import InputError
+from foreplan.strips.rules import Atom
+
+Fact = str | Atom
+State = frozenset[Atom]
+
+_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
+_WORD = rf"""(?:{_QUOTED}|[^\s(),"'][^\s(),]*+)"""
+_PHRASE = rf"""(?:{_QUOTED}|[^\s(),"'][^(),]*+)"""
+_APPLIED = re.compile(rf"([^\s(),]++)\s*+\(\s*+({_PHRASE}(?:\s*+,\s*+{_PHRASE})*+)?\s*+\)")
+_LISTED = re.compile(rf"\s*+{_WORD}(?:\s++{_WORD})*+\s*+")
+
+
+@lru_cache(maxsize=1 << 15)
+def read_fact(fact: Fact) -> Atom:
+    """The atom that `on(a, b)`, `(on a b)` or `on a b` names. Letter case is kept."""
+    atom = _split(fact.strip()) if isinstance(fact, str) else tuple(map(str, fact))
+    if not atom or not atom[0]:
+        raise InputError(f'expected a name and its arguments, as in "on(a, b)", not {fact!r:.80}.')
+    if atom[0] in ("not", "="):
+        raise InputError(f"{fact!r:.80} is not a plain fact: a state lists only what is true.")
+    return atom
+
+
+def read_state(facts: Iterable[Fact]) -> State:
+    if isinstance(facts, str):
+        raise InputError(f"expected a list of facts, not the text {facts!r:.80}.")
+    return frozenset(map(read_fact, facts))
+
+
+def _split(text: str) -> Atom:
+    if applied := _APPLIED.fullmatch(text):
+        words = [applied[1], *map(str.rstrip, re.findall(_PHRASE, applied[2] or ""))]
+    else:
+        inner = text[1:-1] if text.startswith("(") and text.endswith(")") else text
+        words = re.findall(_WORD, inner) if _LISTED.fullmatch(inner) else []
+    return tuple([word[1:-1] if word[0] in "\"'" else word for word in words])

@@ -1,0 +1,70 @@
+"""Log files into a learner. The format is told by the first character."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, count
+from typing import TextIO
+
+from foreplan.core.errors import InputError
+from foreplan.core.files import MAX_CHARACTERS, FilePath, Source, read_source
+from foreplan.learning.jsonlines import LineReader
+from foreplan.learning.learner import Learner
+from foreplan.learning.trajectories import read_trajectories
+from foreplan.strips.pddl import read_domain
+from foreplan.strips.rules import Domain
+
+MAX_LINE = 4_000_000
+
+
+def learn(
+    logs: FilePath | Iterable[FilePath], signature: Domain | FilePath | None = None
+) -> Learner:
+    """A learner that has read these logs, oldest first. It can go on observing."""
+    if isinstance(signature, str | os.PathLike):
+        signature = read_domain(read_source(signature))
+    learner = Learner(signature)
+    for path in [logs] if isinstance(logs, str | os.PathLike) else logs:
+        read_log(path, learner)
+    return learner
+
+
+def read_log(path: FilePath, learner: Learner) -> None:
+    name = os.fspath(path)
+    try:
+        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+            lines = _lines(name, file)
+            if (first := next(lines, None)) is None:
+                return
+            number, line = first
+            if line.lstrip().startswith(("(", ";")):
+                text = "\n" * (number - 1) + line + file.read(MAX_CHARACTERS)
+                if len(text) > MAX_CHARACTERS:
+                    raise InputError(
+                        f"{name}: the trace is past the limit of {MAX_CHARACTERS:,} characters. "
+                        "Split it, or use JSON Lines."
+                    )
+                read_trajectories(Source(name, text), learner)
+            else:
+                _read_json_lines(name, chain([first], lines), learner)
+    except OSError as error:
+        raise InputError(f"{name}: cannot read it: {error.strerror}.") from None
+
+
+def _lines(name: str, file: TextIO) -> Iterator[tuple[int, str]]:
+    for number, line in zip(count(1), iter(partial(file.readline, MAX_LINE + 1), "")):
+        if len(line) > MAX_LINE:
+            raise InputError(
+                f"{name}:{number}: the line is past the limit of {MAX_LINE:,} characters."
+            )
+        if not line.isspace():
+            yield number, line
+
+
+def _read_json_lines(name: str, lines: Iterable[tuple[int, str]], learner: Learner) -> None:
+    reader = LineReader(learner.vocabulary)
+    for number, line in lines:
+        try:
+            learner.observe(*reader.read(line))
+        except InputError as error:
+            raise InputError(f"{name}:{number}: {error}") from None

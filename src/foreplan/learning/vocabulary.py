@@ -1,0 +1,82 @@
+"""The names that observations may use: declared by a signature, or collected as they come."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.words import counted
+from foreplan.learning.facts import Fact, State, read_fact, read_state
+from foreplan.strips.rules import ANY, Atom, Domain, Type
+
+MAX_ACTIONS = 10_000
+_MAX_PREDICATES = 20_000
+_MAX_CHECKED = 1 << 15
+
+
+class Vocabulary:
+    """A signature that declares predicates is closed: its names, in any letter case, are all."""
+
+    def __init__(self, signature: Domain | None) -> None:
+        self.signature = replace(signature or Domain("learned", {}), actions={})
+        actions = signature.actions.values() if signature else ()
+        self.parameters = {action.name: action.parameters for action in actions}
+        self.predicates = dict(self.signature.predicates)
+        self.closed = bool(self.predicates)
+        self.skipped: set[str] = set()
+        """Predicates in the logs that a closed signature lacks."""
+        self._checked: set[Atom] = set()
+
+    def call(self, call: Fact) -> Atom:
+        atom = read_fact(call)
+        if self.closed:
+            atom = tuple(map(str.lower, atom))
+        name, arity = atom[0], len(atom) - 1
+        if name not in self.parameters:
+            if self.closed:
+                hint = did_you_mean(name, self.parameters)
+                raise InputError(f'the signature has no action "{name}".{hint}')
+            if len(self.parameters) >= MAX_ACTIONS:
+                raise InputError(f'"{name}" is past the limit of {MAX_ACTIONS:,} actions.')
+            self.parameters[name] = tuple((f"?x{n}", ANY) for n in range(1, arity + 1))
+        self._require(name, len(self.parameters[name]), arity)
+        return atom
+
+    def state(self, facts: Iterable[Fact]) -> State:
+        # A fact that was checked before is an atom already, so a repeated state costs one pass.
+        if isinstance(facts, frozenset) and facts <= self._checked:
+            return facts
+        state = read_state(facts)
+        if new := state - self._checked:
+            if len(self._checked) > _MAX_CHECKED:
+                self._checked.clear()
+            accepted = set(filter(None, map(self._accept, sorted(new))))
+            self._checked |= accepted
+            if accepted != new:
+                state = state - new | accepted
+        return state
+
+    def fits(self, term: Type, wanted: Type, *, always: bool) -> bool:
+        """Whether a value of the first type is of the second: always, or possibly."""
+        types = self.signature.types
+        if always:
+            return all(not types[one].isdisjoint(wanted) for one in term)
+        return any(not of.isdisjoint(term) and not of.isdisjoint(wanted) for of in types.values())
+
+    def _accept(self, atom: Atom) -> Atom | None:
+        if self.closed:
+            atom = tuple(map(str.lower, atom))
+        name = atom[0]
+        if name in self.predicates:
+            self._require(name, len(self.predicates[name]), len(atom) - 1)
+        elif self.closed:
+            if len(self.skipped) < _MAX_PREDICATES:
+                self.skipped.add(name)
+            return None
+        elif len(self.predicates) < _MAX_PREDICATES:
+            self.predicates[name] = (ANY,) * (len(atom) - 1)
+        return atom
+
+    def _require(self, name: str, wanted: int, given: int) -> None:
+        if wanted != given:
+            where = "in the signature" if self.closed else "elsewhere"
+            raise InputError(f'"{name}" has {counted(wanted, "argument")} {where}, not {given}.')
