@@ -3,6 +3,9 @@
 Look ahead before acting, and call a language model only where nothing cheaper knows the answer.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from foreplan.core.errors import ForeplanError, InputError, ModelError
 from foreplan.core.model import Chat, LanguageModel
 from foreplan.core.result import Result
@@ -14,21 +17,51 @@ from foreplan.strips.load import load_problem, parse_problem
 from foreplan.strips.plans import validate
 from foreplan.strips.rules import RuleProblem
 
+if TYPE_CHECKING:
+    from foreplan.bench.runner import benchmark
+    from foreplan.core.answer import Answer
+    from foreplan.learning.learner import Learner
+    from foreplan.learning.logs import learn
+    from foreplan.lm.cache import CachedModel
+    from foreplan.methods.ask import ask
+
 __version__ = "0.1.0"
 
 __all__ = [
+    "Answer",
+    "CachedModel",
     "Chat",
     "ForeplanError",
     "InputError",
     "LanguageModel",
+    "Learner",
     "ModelError",
     "Problem",
     "Result",
     "RuleProblem",
     "Verdict",
+    "ask",
+    "benchmark",
+    "learn",
     "load_model",
     "load_problem",
     "parse_problem",
     "solve",
     "validate",
 ]
+
+# Imported on first use, so that planning with rules starts sooner.
+_LAZY = {
+    "Answer": "core.answer",
+    "CachedModel": "lm.cache",
+    "Learner": "learning.learner",
+    "ask": "methods.ask",
+    "benchmark": "bench.runner",
+    "learn": "learning.logs",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -19,6 +19,10 @@ class PromptTooLong(InputError):
     """A request does not fit the model's context, or the memory set aside for it."""
 
 
+class StorageError(InputError):
+    """A cache or a run's folder cannot be read or written. No other problem would fare better."""
+
+
 class ModelError(ForeplanError, RuntimeError):
     """A model or service failed."""
 

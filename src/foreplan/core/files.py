@@ -20,10 +20,11 @@ class Source:
 
     name: str
     text: str
+    first_line: int = 1
 
     def error(self, offset: int, message: str) -> InputError:
         """An error that begins `name:line:column:`."""
-        line = self.text.count("\n", 0, offset) + 1
+        line = self.text.count("\n", 0, offset) + self.first_line
         column = offset - self.text.rfind("\n", 0, offset)
         return InputError(f"{self.name}:{line}:{column}: {message}")
 

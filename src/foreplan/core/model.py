@@ -96,6 +96,8 @@ class LanguageModel(ABC):
     """A model. A back end implements `answer`; it is safe to call from many threads."""
 
     name: str
+    identity = ""
+    """Differs between models that may answer differently. If it is empty, the name serves."""
     is_control = False
     """Whether it only stands in for a model, so that asking it is not a model call."""
 

@@ -1,5 +1,6 @@
 """Small pieces of English, and text that is safe to show."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -12,6 +13,12 @@ def listed(items: Sequence[str], most: int | None = None) -> str:
     if most is not None and len(items) > most:
         items = [*items[:most], f"{len(items) - most:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def natural_order(text: str) -> list[str | int]:
+    """A sort key under which "p2" comes before "p10"."""
+    parts = re.split(r"([0-9]{1,18})", text)
+    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
 def printable(text: str) -> str:

@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TypeVar
 
-from foreplan.core.model import Prompt, Reply, Score
+from foreplan.core.model import LanguageModel, Prompt, Reply, Request, Score
 
 H = TypeVar("H", bound=Hashable)
 
@@ -33,3 +33,22 @@ def majority(votes: Sequence[H | None]) -> tuple[H, float] | None:
     """
     ranked = Counter(vote for vote in votes if vote is not None).most_common(1)
     return (ranked[0][0], ranked[0][1] / len(votes)) if ranked else None
+
+
+def sibling_rewards(
+    model: LanguageModel,
+    weights: Mapping[str, float],
+    count: int,
+    verdicts: Callable[[], list[Request]],
+    likelihood: Callable[[], Score],
+) -> list[dict[str, float]]:
+    """Each sibling's likelihood and self-evaluation, in one batch. One with no weight is free."""
+    requests = verdicts() if weights["self_evaluation"] else []
+    if compare := weights["likelihood"] and count > 1:
+        requests.append(likelihood())
+    replies = model.answer(requests)
+    shares = softmax(replies.pop().logprobs) if compare else [1 / count] * count
+    rewards = [{"likelihood": share} for share in shares]
+    for reward, verdict in zip(rewards, replies, strict=False):
+        reward["self_evaluation"] = share_of_yes(verdict)
+    return rewards

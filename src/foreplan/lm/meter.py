@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from foreplan.core.deadline import NEVER, Deadline, OutOfBudget
 from foreplan.core.model import Generate, LanguageModel, Reply, Request
 from foreplan.core.seeds import stable_seed
 
 
+def calls_in(request: Request) -> int:
+    """A scoring request is one call, and so is each sample."""
+    return request.n if isinstance(request, Generate) else 1
+
+
 class Meter(LanguageModel):
-    """Counts logical calls: a scoring request is one, and so is each sample.
+    """Counts logical calls and tokens.
 
     No cache or batch changes the counts, so none changes where a limit falls. A call's seed
     comes from the run's seed and the call's place in the run.
@@ -41,8 +45,7 @@ class Meter(LanguageModel):
         for request in requests:
             if isinstance(request, Generate):
                 request = replace(request, seed=stable_seed(self._seed, calls))
-                calls += request.n - 1
-            calls += 1
+            calls += calls_in(request)
             seeded.append(request)
         if self._max_calls is not None and calls > self._max_calls:
             raise OutOfBudget(f"the limit of {self._max_calls:,} model calls was reached")
@@ -54,12 +57,3 @@ class Meter(LanguageModel):
         self.prompt_tokens += sum(reply.prompt_tokens for reply in replies)
         self.generated_tokens += sum(reply.generated_tokens for reply in replies)
         return replies
-
-    def spent(self) -> dict[str, Any]:
-        """The counts, under the names that a result gives them."""
-        return {
-            "llm_calls": self.calls,
-            "prompt_tokens": self.prompt_tokens,
-            "generated_tokens": self.generated_tokens,
-            "unusable_replies": self.unusable_replies,
-        }

@@ -7,7 +7,6 @@ from math import inf
 from foreplan.core.errors import InputError
 from foreplan.core.result import Result
 from foreplan.core.words import counted
-from foreplan.methods.options import default
 from foreplan.methods.run import Run
 from foreplan.methods.subject import OwnSubject, RuleSubject
 from foreplan.search import classic
@@ -20,7 +19,7 @@ BEAM_WIDTH = 5
 
 def auto(run: Run) -> Result:
     """The cheapest plan if a short search can prove one, else a good plan."""
-    subject, optimal = run.subject, bool(run.options.optimal)
+    subject, optimal = run.subject, bool(run.options.get("optimal"))
     if isinstance(subject, RuleSubject):
         return _within_depth(run, _compiled(run, subject, optimal))
     assert isinstance(subject, OwnSubject)
@@ -40,7 +39,7 @@ def astar(run: Run) -> Result:
     assert isinstance(subject, OwnSubject)
     heuristic = subject.heuristic("A*")
     trusted = bool(getattr(subject.problem, "admissible", False))
-    if run.options.optimal and not trusted:
+    if run.options.get("optimal") and not trusted:
         raise InputError("A* proves a plan the cheapest only if the class says admissible = True.")
     how = CHEAPEST if trusted else "found by A*; the cheapest if the heuristic never overestimates"
     ending = classic.astar(run.new_graph(), heuristic)
@@ -48,7 +47,7 @@ def astar(run: Run) -> Result:
 
 
 def breadth_first(run: Run) -> Result:
-    ending = classic.breadth_first(run.new_graph(), run.options.max_depth)
+    ending = classic.breadth_first(run.new_graph(), run.options.get("max_depth"))
     how = "a plan with the fewest steps, by breadth-first search"
     return run.conclude(ending, how, optimal=run.subject.steps_cost_alike)
 
@@ -62,7 +61,7 @@ def beam(run: Run) -> Result:
         children = map(graph.follow, edges)
         return [-inf if child == NOWHERE else -heuristic(graph.state[child]) for child in children]
 
-    width, max_depth = default(run.options.width, BEAM_WIDTH), default(run.options.max_depth, 1000)
+    width, max_depth = run.options.get("width", BEAM_WIDTH), run.options.get("max_depth", 1000)
     ending = classic.beam(graph, merit, width=width, max_depth=max_depth)
     return run.conclude(ending, "found by beam search; not proved the cheapest")
 
@@ -84,10 +83,10 @@ def _compiled(run: Run, subject: RuleSubject, optimal: bool) -> Result:
 
 def _within_depth(run: Run, result: Result) -> Result:
     """If the plan has too many steps, look for the one with the fewest instead."""
-    subject, max_depth = run.subject, run.options.max_depth
+    subject, max_depth = run.subject, run.options.get("max_depth")
     if max_depth is None or len(result.plan) <= max_depth:
         return result
-    if run.options.optimal or (result.optimal and subject.steps_cost_alike):
+    if run.options.get("optimal") or (result.optimal and subject.steps_cost_alike):
         steps = counted(len(result.plan), "step")
         reason = f"the cheapest plan has {steps}, past the depth limit of {max_depth}"
         return Result("budget", reason, expanded=result.expanded)

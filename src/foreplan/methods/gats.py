@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from foreplan.core.errors import InputError
 from foreplan.core.result import Result
-from foreplan.methods.options import default
 from foreplan.methods.run import Run
 from foreplan.methods.subject import RuleSubject
 from foreplan.search.ucb import StepwiseSearch
@@ -17,7 +16,7 @@ def gats(run: Run) -> Result:
     subject, options = run.subject, run.options
     if not isinstance(subject, RuleSubject):
         raise InputError('the method "gats" needs rules: give it PDDL or a tool task.')
-    routes = Routes(subject.world, default(options.distance_work, DISTANCE_WORK), run.deadline)
+    routes = Routes(subject.world, options.get("distance_work", DISTANCE_WORK), run.deadline)
     # Without a way from the start, no pick has anything to go by: this search has no work limit.
     first = routes.search(subject.world.start())
     if first.plan is None:
@@ -25,11 +24,11 @@ def gats(run: Run) -> Result:
     search = StepwiseSearch(
         run.new_graph(),
         routes,
-        budget=default(options.iterations, 10),
-        exploration=default(options.exploration, 1.0),
+        budget=options.get("iterations", 10),
+        exploration=options.get("exploration", 1.0),
         unit_cost=routes.unit_cost,
     )
-    ending = search.run(options.max_depth)
+    ending = search.run(options.get("max_depth"))
     costs = subject.task.costs
     cost = sum(costs[search.graph.action[edge]] for edge in ending.path or ())
     optimal = first.proved and cost == sum(costs[operator] for operator in first.plan)

@@ -1,67 +1,88 @@
-"""What can be asked of `solve`, checked before any search starts."""
+"""What can be asked of a method: each option's type, bounds and meaning, written once."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import TypeVar
+from functools import cache
+from typing import Annotated, Any, NamedTuple, TypedDict, cast, get_type_hints
 
 from foreplan.core.errors import InputError, did_you_mean
 
-T = TypeVar("T")
-
 REWARDS = ("likelihood", "confidence", "self_evaluation", "heuristic")
 
-_AT_LEAST = {
-    "iterations": 1,
-    "max_depth": 0,
-    "width": 1,
-    "samples": 1,
-    "max_calls": 0,
-    "max_tokens": 0,
-    "distance_work": 1,
-    "exploration": 0.0,
-    "temperature": 0.0,
-}
+
+class Spec(NamedTuple):
+    help: str
+    least: float = 0
+    choices: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Options:
-    """None stands for the method's own default."""
+class Options(TypedDict, total=False):
+    """Keyword arguments of `solve` and `ask`. One that the method cannot use is an error."""
 
-    optimal: bool | None = None
-    world: str | None = None
-    iterations: int | None = None
-    max_depth: int | None = None
-    width: int | None = None
-    exploration: float | None = None
-    rewards: Mapping[str, float] | None = None
-    samples: int | None = None
-    temperature: float | None = None
-    distance_work: int | None = None
-    max_calls: int | None = None
-    max_tokens: int | None = None
+    optimal: Annotated[bool, Spec("return a plan only if it is proved the cheapest")]
+    world: Annotated[str, Spec("what predicts states (rules)", choices=("rules", "model"))]
+    iterations: Annotated[int, Spec("iterations of a tree search; GATS's picks a step", 1)]
+    max_depth: Annotated[int, Spec("the most steps in a plan or a trace")]
+    width: Annotated[int, Spec("the width of a beam", 1)]
+    exploration: Annotated[float, Spec("the weight of exploration in UCT and UCB1 (1)")]
+    proposals: Annotated[int, Spec("next steps to sample at a state", 1)]
+    samples: Annotated[int, Spec("sampled replies to vote over", 1)]
+    temperature: Annotated[float, Spec("the temperature of all sampling")]
+    pick: Annotated[
+        str,
+        Spec("how RAP picks its answer", choices=("aggregate", "best", "iteration", "visits")),
+    ]
+    example_steps: Annotated[int, Spec("the plan length of Blocksworld's examples (mixed)", 1)]
+    distance_work: Annotated[int, Spec("units of work for each of GATS's distances", 1)]
+    max_calls: Annotated[int, Spec("the most model calls for one problem")]
+    max_tokens: Annotated[int, Spec("no call starts once one problem has spent this many tokens")]
+    rewards: Mapping[str, float]
+    """Weights by name. 0 switches a reward off."""
 
-    def __post_init__(self) -> None:
-        for name, least in _AT_LEAST.items():
-            if (value := getattr(self, name)) is not None:
-                check_number(name, value, least)
-        if self.world not in (None, "rules", "model"):
-            raise InputError(f'world must be "rules" or "model", not "{self.world}".')
-        for name, weight in (self.rewards or {}).items():
-            if name not in REWARDS:
-                hint = did_you_mean(name, REWARDS) or f" There are: {', '.join(REWARDS)}."
-                raise InputError(f'unknown reward "{name}".{hint}')
-            check_number(f"the weight of {name}", weight, 0.0)
 
-    def refuse_all_but(self, used: frozenset[str], method: str) -> None:
-        """An option that would change nothing is more likely a mistake than a wish."""
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if value is not None and field.name not in used and value != "rules":
-                raise InputError(f'{field.name} has no meaning for the method "{method}".')
+@cache
+def specs() -> dict[str, tuple[type, Spec]]:
+    """Every option but `rewards`."""
+    hints = get_type_hints(Options, include_extras=True)
+    return {n: (h.__origin__, h.__metadata__[0]) for n, h in hints.items() if n != "rewards"}
 
-    def weights(self, defaults: Mapping[str, float]) -> dict[str, float]:
-        return {**dict.fromkeys(REWARDS, 0.0), **defaults, **(self.rewards or {})}
+
+def checked(given: Mapping[str, Any], usable: frozenset[str], method: str) -> Options:
+    """The options without those that are None or False, which ask for nothing."""
+    options = {}
+    for name, value in given.items():
+        if name != "rewards" and name not in specs():
+            raise InputError(f'unknown option "{name}".{did_you_mean(name, specs())}')
+        if value is None or value is False or (name, value) == ("world", "rules"):
+            continue
+        if name not in usable:
+            raise InputError(f'{name} has no meaning for the method "{method}".')
+        if name == "rewards":
+            _check_weights(value)
+        else:
+            kind, spec = specs()[name]
+            if kind is str and value not in spec.choices:
+                raise InputError(f'{name} must be one of {", ".join(spec.choices)}, not "{value}".')
+            if kind in (int, float):
+                check_number(name, value, kind(spec.least))
+        options[name] = value
+    return cast(Options, options)
+
+
+def _check_weights(weights: Mapping[str, float]) -> None:
+    for name, weight in weights.items():
+        if name not in REWARDS:
+            hint = did_you_mean(name, REWARDS) or f" There are: {', '.join(REWARDS)}."
+            raise InputError(f'unknown reward "{name}".{hint}')
+        check_number(f"the weight of {name}", weight, 0.0)
+
+
+def weights(options: Options, defaults: Mapping[str, float]) -> dict[str, float]:
+    """`defaults` has every reward that the task can give, with 0 for those it leaves off."""
+    given = options.get("rewards", {})
+    if foreign := [name for name, weight in given.items() if weight and name not in defaults]:
+        raise InputError(f'this task has no reward "{foreign[0]}". It has: {", ".join(defaults)}.')
+    return {**dict.fromkeys(REWARDS, 0.0), **defaults, **given}
 
 
 def check_number(name: str, value: object, least: float) -> None:
@@ -70,7 +91,3 @@ def check_number(name: str, value: object, least: float) -> None:
     if not isinstance(value, int if whole else int | float) or not least <= value < math.inf:
         kind = "a whole number" if whole else "a number"
         raise InputError(f"{name} must be {kind}, {least:g} or more, not {value!r}.")
-
-
-def default(value: T | None, fallback: T) -> T:
-    return fallback if value is None else value

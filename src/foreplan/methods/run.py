@@ -1,36 +1,28 @@
 """One call of `solve`, as a method sees it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from foreplan.core.deadline import Deadline
-from foreplan.core.errors import InputError
 from foreplan.core.result import Result, out_of_budget
 from foreplan.core.words import counted
 from foreplan.core.world import World
-from foreplan.lm.meter import Meter
-from foreplan.methods.options import Options
-from foreplan.methods.subject import RuleSubject, Subject
+from foreplan.methods.call import Call
+from foreplan.methods.subject import OwnSubject, RuleSubject, Subject
 from foreplan.search.graph import Ending, Graph
 from foreplan.strips.planner import MEMORY, Outcome, find_plan
+from foreplan.strips.rules import RuleProblem
 
 
-@dataclass
 class Run:
-    subject: Subject
-    options: Options
-    meter: Meter | None
-    seed: int
-    deadline: Deadline
-    graph: Graph[Any, Any] | None = None
-
-    def model(self, method: str) -> Meter:
-        if self.meter is None:
-            raise InputError(
-                f'the method "{method}" needs a model: give --model (model= in Python), '
-                'or "uniform" for the control.'
-            )
-        return self.meter
+    def __init__(self, call: Call, problem: object) -> None:
+        self.options, self.model = call.options, call.model
+        self.seed, self.deadline = call.seed, call.deadline
+        self.graph: Graph[Any, Any] | None = None
+        self.subject: Subject
+        if isinstance(problem, RuleProblem):
+            self.subject = RuleSubject(problem, self.deadline, self.options.get("example_steps"))
+        else:
+            self.subject = OwnSubject(problem)
 
     def new_graph(self, world: World[Any, Any] | None = None) -> Graph[Any, Any]:
         self.graph = Graph(world or self.subject.world, self.deadline)

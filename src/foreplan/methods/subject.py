@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from foreplan.core.deadline import Deadline
+from foreplan.core.errors import InputError
 from foreplan.core.result import Result
 from foreplan.core.world import World
 from foreplan.strips.check import check
@@ -48,8 +49,11 @@ class Subject(ABC):
 
 
 class RuleSubject(Subject):
-    def __init__(self, problem: RuleProblem, deadline: Deadline) -> None:
+    def __init__(
+        self, problem: RuleProblem, deadline: Deadline, example_steps: int | None = None
+    ) -> None:
         self.task = GroundTask(problem, deadline)
+        self._example_steps = example_steps
 
     @cached_property
     def world(self) -> RulesWorld:
@@ -61,8 +65,11 @@ class RuleSubject(Subject):
         from foreplan.tasks.blocksworld.wording import BlocksWording
         from foreplan.tasks.planning.facts import FactWording
 
-        kind = BlocksWording if is_blocksworld(self.task.problem.domain) else FactWording
-        return kind(self.world)
+        if is_blocksworld(self.task.problem.domain):
+            return BlocksWording(self.world, self._example_steps)
+        if self._example_steps is not None:
+            raise InputError("example_steps is for Blocksworld, the one task with worked plans.")
+        return FactWording(self.world)
 
     @property
     def steps_cost_alike(self) -> bool:

@@ -5,6 +5,7 @@ closed. No iteration is spent on a subtree that has nothing left to try.
 """
 
 import math
+from collections.abc import Callable
 from random import Random
 from typing import Generic
 
@@ -18,6 +19,23 @@ from foreplan.search.rewards import EdgeRewards
 def uct(value: float, visits: int, parent_visits: int, exploration: float) -> float:
     """An unvisited child counts as visited once, and brings its cheap reward as its value."""
     return value + exploration * math.sqrt(math.log(max(parent_visits, 1)) / max(visits, 1))
+
+
+def best_mean_return(rewards: EdgeRewards[S, A], path: list[int]) -> None:
+    """RAP's backup: an edge is worth the best, over the paths below, of their mean reward."""
+    value, total = rewards.graph.value, 0.0
+    for length, edge in enumerate(reversed(path), 1):
+        total += rewards.total[edge]
+        value[edge] = max(value[edge], total / length)
+
+
+def mean_outcome(rewards: EdgeRewards[S, A], path: list[int]) -> None:
+    """LATS's backup: the mean of an edge's own reward, and 1 or 0 for each attempt through it."""
+    graph = rewards.graph
+    outcome = float(graph.is_goal[graph.target[path[-1]]])
+    for edge in path:
+        value = graph.value[edge] if graph.visits[edge] else rewards.total[edge]
+        graph.value[edge] = value + (outcome - value) / (graph.visits[edge] + 2)
 
 
 class TreeSearch(Generic[S, A]):
@@ -35,21 +53,31 @@ class TreeSearch(Generic[S, A]):
         exploration: float = 1.0,
         seed: int = 0,
         only_shorter: bool = False,
+        backup: Callable[[EdgeRewards[S, A], list[int]], None] = best_mean_return,
     ) -> None:
         """With `only_shorter`, each goal that is found lowers the depth limit to below its own."""
         self.rewards, self.graph = rewards, rewards.graph
         self.max_depth, self.exploration, self.only_shorter = max_depth, exploration, only_shorter
+        self.backup = backup
+        self.interrupted = False
+        """Whether a limit on time, calls or tokens ended the search."""
         self.iterations: list[list[int]] = []
         """The path that each iteration took."""
         self._random = Random(seed)
         self._finished: set[int] = set()
 
-    def run(self, iterations: int) -> str:
-        """Returns the limit that ended the search, or nothing if the graph is exhausted."""
+    def run(self, iterations: int, go_on: Callable[[list[int]], bool] = bool) -> str:
+        """Returns the limit that ended the search, or nothing if the graph is exhausted.
+
+        `go_on` sees each iteration's path, and can end the search.
+        """
         try:
             while (path := self._descend(len(self.iterations) < iterations)) is not None:
                 self._back_up(path)
+                if not go_on(path):
+                    break
         except OutOfBudget as limit:
+            self.interrupted = True
             return str(limit)
         graph = self.graph
         if ROOT not in self._finished:
@@ -117,13 +145,10 @@ class TreeSearch(Generic[S, A]):
                 waiting += graph.out[child] or ()
 
     def _back_up(self, path: list[int]) -> None:
-        """An edge's value is the best, over the paths below it, of the mean reward from it on."""
         graph = self.graph
         self.iterations.append(path)
-        total = 0.0
-        for length, edge in enumerate(reversed(path), 1):
-            total += self.rewards.total[edge]
-            graph.value[edge] = max(graph.value[edge], total / length)
+        self.backup(self.rewards, path)
+        for edge in path:
             graph.visits[edge] += 1
         if self.only_shorter and graph.is_goal[graph.target[path[-1]]]:
             self.max_depth = len(path) - 1

@@ -1,12 +1,14 @@
 """A language model as the world model, as in RAP."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Protocol, TypeVar
 
 from foreplan.core.model import Generate, Prompt
 from foreplan.core.world import A, NoState, Prediction, S, World
 from foreplan.lm.judging import majority
 from foreplan.lm.meter import Meter
+from foreplan.lm.sampling import read_replies
 
 Action = TypeVar("Action", contravariant=True)
 
@@ -44,13 +46,7 @@ class PromptedWorld(World[S, A]):
         request = Generate(
             prompt, ("\n",), self.narrator.reply_tokens, self.temperature, self.samples
         )
-        (reply,) = self.model.answer([request])
-        cut_off = reply.cut_off or [False] * len(reply.texts)
-        states = [
-            None if cut else self.narrator.read_outcome(state, text)
-            for text, cut in zip(reply.texts, cut_off, strict=True)
-        ]
-        self.model.unusable_replies += states.count(None)
+        (states,) = read_replies(self.model, [request], partial(self.narrator.read_outcome, state))
         winner = majority(states)
         return Prediction(*winner, layer="model") if winner else NoState.UNKNOWN
 

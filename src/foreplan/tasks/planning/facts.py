@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from random import Random
 
 from foreplan.core.model import Chat
 from foreplan.strips.rules import Action, Atom, Literal
-from foreplan.tasks.planning.wording import Wording
+from foreplan.tasks.planning.wording import Wording, plain
 from foreplan.worlds.rules import RulesWorld, facts_in
 
 _FALSE, _TRUE, _NOTHING = "Now false:", "Now true:", "nothing"
@@ -22,8 +22,8 @@ class FactWording(Wording[int, int]):
         self._equalities = {n for n, f in enumerate(self.task.facts) if f[:1] == ("=",) and f[1:]}
         names = {*domain.actions, *domain.predicates, *[fact[0] for fact in self.task.facts[1:]]}
         # Names that would read alike once spaced keep their spelling.
-        self._alike = Counter(_plain(_spaced(name)) for name in names - domain.actions.keys())
-        self._alike |= Counter(_plain(_spaced(name)) for name in domain.actions)
+        self._alike = Counter(plain(_spaced(name)) for name in names - domain.actions.keys())
+        self._alike |= Counter(plain(_spaced(name)) for name in domain.actions)
         self.rules = "\n".join(["These steps exist:", *map(self._rule, domain.actions.values())])
         changes = (action.effect for action in domain.actions.values())
         longest = max((len(self._literals(effect).encode()) for effect in changes), default=0)
@@ -36,7 +36,7 @@ class FactWording(Wording[int, int]):
 
     def call(self, step: Atom) -> str:
         name = _spaced(step[0])
-        return " ".join([name if self._alike[_plain(name)] == 1 else step[0], *step[1:]])
+        return " ".join([name if self._alike[plain(name)] == 1 else step[0], *step[1:]])
 
     def step(self, action: int) -> str:
         return self.call(self.task.step(action))
@@ -52,6 +52,17 @@ class FactWording(Wording[int, int]):
 
     def situation(self, state: int) -> str:
         return f"Goal: {self._literals(self.task.problem.goal)}.\nState: {self.state(state)}."
+
+    def change(self, before: int, after: int) -> str:
+        return f"{_FALSE} {self.state(before & ~after)}. {_TRUE} {self.state(after & ~before)}."
+
+    def read_step(self, text: str, legal: Sequence[int]) -> int | None:
+        """Knows the steps that are not legal too, so that a wrong plan is not taken for noise."""
+        return self._operators.get(plain(text))
+
+    @cached_property
+    def _operators(self) -> dict[str, int]:
+        return {plain(self.step(operator)): operator for operator in range(len(self.task))}
 
     def outcome_prompt(self, state: int, action: int) -> Chat:
         instruction = self.instruction("outcome.txt")
@@ -74,8 +85,7 @@ class FactWording(Wording[int, int]):
         for state, action in self._walk():
             if len(found) < _OUTCOME_EXAMPLES and (name := self.task.step(action)[0]) not in found:
                 after = self.world.step(state, action)
-                gone, made = self.state(state & ~after), self.state(after & ~state)
-                found[name] = self._before(state, action), f"{_FALSE} {gone}. {_TRUE} {made}."
+                found[name] = self._before(state, action), self.change(state, after)
         return tuple(found.values())
 
     def _walk(self) -> Iterator[tuple[int, int]]:
@@ -94,17 +104,17 @@ class FactWording(Wording[int, int]):
         found = 0
         for phrase in text.strip().removesuffix(".").split(";"):
             exact, loose = self._numbers
-            number = exact.get(phrase.strip()) or loose.get(_plain(phrase))
+            number = exact.get(phrase.strip()) or loose.get(plain(phrase))
             if number:
                 found |= 1 << number
-            elif _plain(phrase) != _NOTHING:
+            elif plain(phrase) != _NOTHING:
                 return None
         return found
 
     @cached_property
     def _numbers(self) -> tuple[dict[str, int], dict[str, int]]:
         exact = {self.fact(fact): number for number, fact in enumerate(self.task.facts) if number}
-        return exact, {_plain(text): number for text, number in exact.items()}
+        return exact, {plain(text): number for text, number in exact.items()}
 
     def _literals(self, literals: Iterable[Literal]) -> str:
         return "; ".join(f"{'' if holds else 'not '}{self.fact(atom)}" for atom, holds in literals)
@@ -121,7 +131,3 @@ class FactWording(Wording[int, int]):
 
 def _spaced(name: str) -> str:
     return re.sub(r"[-_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower() or name
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.lower().strip(" .").split())

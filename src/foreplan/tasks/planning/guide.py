@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from foreplan.core.model import LanguageModel, Request, Score
 from foreplan.core.world import A, Guide, Prediction, Rewards, S
-from foreplan.lm.judging import share_of_yes, softmax, yes_or_no
+from foreplan.lm.judging import sibling_rewards, yes_or_no
 from foreplan.tasks.planning.wording import Wording
 
 _UNVISITED = 0.5
@@ -30,18 +30,15 @@ class PlanGuide(Guide[S, A]):
 
     def before(self, state: S, actions: Sequence[A]) -> Sequence[Rewards]:
         wording = self.wording
-        requests: list[Request] = []
-        if self.weights["self_evaluation"]:
-            requests += map(yes_or_no, wording.judge_prompts(state, actions))
-        if compare := self.weights["likelihood"] and len(actions) > 1:
-            steps = tuple(map(wording.as_next_step, actions))
-            requests.append(Score(wording.next_step_prompt(state), steps))
-        replies = self.model.answer(requests)
-        shares = softmax(replies.pop().logprobs) if compare else [1 / len(actions)] * len(actions)
-        rewards = [{"likelihood": s, "confidence": 1.0, "heuristic": _UNVISITED} for s in shares]
-        for reward, verdict in zip(rewards, replies, strict=False):
-            reward["self_evaluation"] = share_of_yes(verdict)
-        return rewards
+
+        def verdicts() -> list[Request]:
+            return list(map(yes_or_no, wording.judge_prompts(state, actions)))
+
+        def likelihood() -> Score:
+            return Score(wording.next_step_prompt(state), tuple(map(wording.as_next_step, actions)))
+
+        rewards = sibling_rewards(self.model, self.weights, len(actions), verdicts, likelihood)
+        return [reward | {"confidence": 1.0, "heuristic": _UNVISITED} for reward in rewards]
 
     def after(self, state: S, action: A, prediction: Prediction) -> Rewards:
         score = goal_score(self.is_goal(prediction.state), self.progress(prediction.state))

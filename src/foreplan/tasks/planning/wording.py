@@ -18,13 +18,22 @@ class Example(NamedTuple):
     situation: str
     good: str
     bad: str
+    thought: str
 
 
 class Wording(ABC, Generic[S, A]):
     """Prompts depend on the state and not on the way to it, so equal states can be merged."""
 
     rules: str
-    examples: Sequence[Example] = ()
+
+    @property
+    def examples(self) -> Sequence[Example]:
+        return ()
+
+    @property
+    def plans(self) -> Sequence[tuple[str, Sequence[str]]]:
+        """Worked examples of whole plans: a situation and its steps."""
+        return ()
 
     @abstractmethod
     def situation(self, state: S) -> str:
@@ -32,6 +41,13 @@ class Wording(ABC, Generic[S, A]):
 
     @abstractmethod
     def step(self, action: A) -> str: ...
+
+    def change(self, before: S, after: S) -> str:
+        """What a step did."""
+        return self.situation(after)
+
+    def read_step(self, text: str, legal: Sequence[A]) -> A | None:
+        return next((action for action in legal if plain(self.step(action)) == plain(text)), None)
 
     def instruction(self, name: str) -> str:
         return f"{self.rules}\n\n{task_text(__package__, name)}".strip()
@@ -73,6 +89,11 @@ class OwnWording(Wording[Any, Any]):
 
     def step(self, action: Any) -> str:
         return _in_stable_order(action)
+
+
+def plain(text: str) -> str:
+    """The text without its letter case, spacing, emphasis or full stop."""
+    return " ".join(text.lower().strip(" \t.*`").split())
 
 
 def _in_stable_order(value: object) -> str:

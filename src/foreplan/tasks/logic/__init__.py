@@ -1,0 +1,1 @@
+"""Chains of facts that settle a claim, in the manner of ProntoQA."""

@@ -1,0 +1,1 @@
+"""Word problems whose answer is a number."""

@@ -1,0 +1,1 @@
+"""What all questions share: their prompts, and reasoning by sub-questions."""
