@@ -30,6 +30,9 @@ def check(problem: RuleProblem, plan: Iterable[Atom]) -> Verdict:
     count = 0
     for count, step in enumerate(plan, 1):
         action = problem.domain.actions[step[0]]
+        if not action.has_rules:
+            reason = f"step {count}, {written(step)}, cannot be checked: it has no declared rules"
+            return Verdict(False, reason, step=count)
         binding = action.binding(step[1:])
         needs = [Literal(bound(atom, binding), holds) for atom, holds in action.precondition]
         if missing := _unmet(needs, state):

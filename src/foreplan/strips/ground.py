@@ -8,6 +8,7 @@ import math
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import chain, count, repeat
 from operator import or_
@@ -41,6 +42,9 @@ class GroundTask:
     @collector_paused()
     def __init__(self, problem: RuleProblem, deadline: Deadline = NEVER) -> None:
         self.problem = problem
+        declared = {name: one for name, one in problem.domain.actions.items() if one.has_rules}
+        if len(declared) < len(problem.domain.actions):
+            problem = replace(problem, domain=replace(problem.domain, actions=declared))
         reachable = Reachable(problem, deadline)
         self.facts: list[Atom] = [()]
         self._literals: dict[str, dict[Row, int]] = {}

@@ -166,8 +166,10 @@ def _action(form: Form, domain: Domain) -> Action:
     terms = {**domain.constants, **{v: _possible(kind, domain.types) for v, kind in parameters}}
     scope = Scope(domain.predicates, domain.functions, terms, where)
     precondition = scope.condition(parts.get(":precondition", Form()))
+    effect, cost = scope.effect(parts.get(":effect", Form()))
+    has_rules = ":precondition" in parts or ":effect" in parts
     return Action(
-        name, tuple(parameters), precondition, *scope.effect(parts.get(":effect", Form()))
+        name, tuple(parameters), precondition, effect, cost or (1,) * (not has_rules), "", has_rules
     )
 
 

@@ -50,7 +50,7 @@ def read_step(text: str, problem: RuleProblem) -> Atom:
     actions = problem.domain.actions
     name, arguments = _action_name(text.strip(), problem), []
     if name is None:
-        first, *arguments = text.lower().split() or [""]
+        first, *arguments = text.split() or [""]
         name = _action_name(first, problem)
         if name is None:
             raise InputError(f'unknown action "{first}".{did_you_mean(first, actions)}')
@@ -58,6 +58,7 @@ def read_step(text: str, problem: RuleProblem) -> Atom:
     if len(arguments) != len(parameters):
         wanted = f"{len(parameters)} argument{'s' * (len(parameters) != 1)}"
         raise InputError(f'"{name}" takes {wanted}, not {len(arguments)}.')
+    arguments = [value if value in problem.objects else value.lower() for value in arguments]
     for value, (variable, kind) in zip(arguments, parameters, strict=True):
         if value not in problem.objects:
             raise InputError(f'undeclared object "{value}".{did_you_mean(value, problem.objects)}')

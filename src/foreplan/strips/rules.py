@@ -35,6 +35,9 @@ class Action(NamedTuple):
     effect: tuple[Literal, ...]
     cost: tuple[Number | Atom, ...]
     """Terms to sum: numbers, and functions whose values the problem gives."""
+    description: str = ""
+    has_rules: bool = True
+    """If not, nobody has said what it needs and does."""
 
     def binding(self, arguments: tuple[str, ...]) -> dict[str, str]:
         """Each parameter's value in a call."""
@@ -52,6 +55,9 @@ class Domain:
     types: Mapping[str, frozenset[str]] = field(default_factory=lambda: {"object": frozenset(ANY)})
     """Each type with all the types that it belongs to, itself included."""
     constants: Mapping[str, frozenset[str]] = field(default_factory=dict)
+
+    mentioned: Mapping[str, tuple[Type, ...]] = field(default_factory=dict)
+    """Predicates that a tool task names for a model to choose among. Others may exist."""
 
     @cached_property
     def fluents(self) -> frozenset[str]:
