@@ -77,9 +77,9 @@ def test_a_malformed_line_is_named(tmp_path, monkeypatch, line, message):
     ("old", "new", "place"),
     [
         ("(at a y)", "(at a)", "4:9"),
-        ("(at a y)", "(not (at a x))", "4:14"),
+        ("(at a y)", "(not (at a x))", "4:9"),
         ("(at a y)", "at", "4:9"),
-        ("(at a y)", "()", "4:10"),
+        ("(at a y)", "()", "4:9"),
         ("(:action (go a x y))", "(:state)", "3:1"),
         ("\n(:state (at a y))", "", "3:21"),
         (":trajectory", "define", "1:1"),

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from random import Random
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from foreplan.learning.probes import Prober
 from foreplan.strips.check import check
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.planner import find_plan
-from foreplan.strips.rules import Atom, Literal, RuleProblem
+from foreplan.strips.rules import Action, Atom, Literal, RuleProblem
 
 _VERSIONS = 8
 _WALK = 30
@@ -59,6 +58,7 @@ class Explorer:
         self._prober = Prober(self._random)
         self._visits: Counter[Atom] = Counter()
         self._hopeless: object = None
+        self._walked = 0
 
     def propose(self, state: Iterable[Fact]) -> Proposal | None:
         """The safest steps that might help: none at the goal, and None if nothing is left."""
@@ -66,34 +66,38 @@ class Explorer:
         task = GroundTask(problem)
         if (plan := _plan(task)) is not None:
             return Proposal("cautious", plan)
-        # Moving about on the same rules opens no optimistic plan that was not there before.
+        # On the same rules, only other draws of their versions could find a plan: that can wait.
         knowledge = [(r.action, r.suspects) for r in self._learner.rules.values() if r.support]
-        if knowledge != self._hopeless:
+        if knowledge != self._hopeless or self._walked >= _WALK:
+            self._hopeless, self._walked = None, 0
             for linked in (True, False):
-                if plan := self._optimistic_plan(problem, linked):
+                if (guessed := self._guessed(problem, linked)) and (plan := _plan(guessed)):
                     return Proposal("optimistic", plan)
             self._hopeless = knowledge
-        steps = list(self._experiment(task))
+        # Cautious rules can bar the very places in which an unknown action would work.
+        steps = list(self._experiment(self._guessed(problem, linked=True) or task))
+        self._walked += len(steps)
         return Proposal("experiment", steps) if steps else None
 
-    def _optimistic_plan(self, problem: RuleProblem, linked: bool) -> list[Atom] | None:
+    def _guessed(self, problem: RuleProblem, linked: bool) -> GroundTask | None:
         """A failure may have several explanations, so each rule enters in several versions."""
         versions = dict.fromkeys(
             optimistic(rule, linked=linked, random=self._random if draw else None)
             for rule in self._learner.rules.values()
             for draw in range(_VERSIONS if rule.support else 0)
         )
-        names = {str(number): action.name for number, action in enumerate(versions)}
-        actions = {key: one._replace(name=key) for key, one in zip(names, versions, strict=True)}
+        # Versions share their action's name. The first keeps its key, which gives all their cost.
+        actions: dict[str, Action] = {}
+        for number, one in enumerate(versions):
+            actions[f"{one.name}\0{number}" if one.name in actions else one.name] = one
         guessed = replace(problem, domain=replace(problem.domain, actions=actions))
-        # Rules with few preconditions can have more calls than grounding allows.
-        with suppress(OutOfBudget, InputError):
-            if plan := _plan(GroundTask(guessed, Deadline(_GUESS_SECONDS))):
-                return [(names[step[0]], *step[1:]) for step in plan]
-        return None
+        try:
+            return GroundTask(guessed, Deadline(_GUESS_SECONDS))
+        except (OutOfBudget, InputError):  # Few preconditions can mean too many calls to ground.
+            return None
 
     def _experiment(self, task: GroundTask) -> Iterator[Atom]:
-        """Known steps towards facts seldom seen, until an unknown action is worth a try."""
+        """Steps towards facts seldom seen, until an unknown action is worth a try."""
         rules, state = self._learner.rules, frozenset(task.problem.init)
         unknown = [rule.action for rule in rules.values() if not rule.support]
         operators = self._random.sample(range(len(task)), len(task))
@@ -107,11 +111,12 @@ class Explorer:
             for operator in operators:
                 if all((need & ~1 in true) != need & 1 for need in task.pre.of(operator)):
                     step = task.step(operator)
-                    after = rules[step[0]].predict(state, step[1:])
-                    if after is not None and after != state:
+                    if (after := rules[step[0]].apply(state, step[1:])) != state:
                         moves[step] = after
             if not moves:
                 break
+            # A call that repeats an object, like parking a car behind itself, is seldom undone.
+            moves = {step: to for step, to in moves.items() if not _repeats(step[1:])} or moves
             novelty = {
                 step: sum(1 / (1 + self._visits[fact]) for fact in sorted(after - state))
                 for step, after in moves.items()
@@ -121,6 +126,10 @@ class Explorer:
             state = moves[step]
         if probe := self._prober.pick(task.problem, state, unknown, thorough=True):
             yield probe
+
+
+def _repeats(arguments: Atom) -> bool:
+    return len(set(arguments)) < len(arguments)
 
 
 def _plan(task: GroundTask) -> list[Atom] | None:
@@ -149,13 +158,12 @@ def act(
     while len(calls) < max_calls and (proposal := explorer.propose(now)) and proposal.steps:
         rules = learner.rules
         for step in proposal.steps[: max_calls - len(calls)]:
-            rule = rules[step[0]]
-            hoped = replace(rule, action=rule.action._replace(precondition=()))
             facts, success = execute(step)
             before, now = now, learner.vocabulary.state(facts)
             learner.observe(before, step, now, success)
             calls.append(step)
             failures += not success
-            if not success or now != hoped.predict(before, step[1:]):
+            rule = rules[step[0]]
+            if not success or not rule.support or now != rule.apply(before, step[1:]):
                 break
     return Episode(bool(check(learner.problem(now, goal, objects), [])), calls, failures)

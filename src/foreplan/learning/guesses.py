@@ -16,12 +16,13 @@ def optimistic(rule: Rule, *, linked: bool = True, random: Random | None = None)
     """
     action = rule.action
     deleted = {atom for atom, holds in action.effect if not holds}
-    order = sorted(
-        action.precondition,
-        key=lambda one: (sum(one in suspects for suspects in rule.suspects), -len(one.atom)),
-    )
-    if random is not None:
-        random.shuffle(order)
+
+    def likelihood(literal: Literal) -> tuple[float, int]:
+        """A real precondition is among the suspects of many failures."""
+        failures = sum(literal in suspects for suspects in rule.suspects)
+        return (failures + 0.5) * (random.random() if random else 1), -len(literal.atom)
+
+    order = sorted(action.precondition, key=likelihood)
     kept = set(order)
     variables = [name for name, _ in action.parameters]
     groups = _groups(variables, kept)

@@ -1,6 +1,6 @@
 """Facts as a call sees them: with its arguments replaced by their places."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Iterable
 from itertools import combinations, islice, product
 
 from foreplan.strips.rules import Atom
@@ -16,7 +16,7 @@ _MAX_READINGS = 256
 
 
 def readings(
-    facts: Iterable[Atom], arguments: Atom, constants: Container[str] | None
+    facts: Iterable[Atom], arguments: Atom, constants: Collection[str] | None
 ) -> list[Lifted]:
     """Every way to read the facts. With no list of constants, any object may be one."""
     terms: dict[str, list[Term]] = {}
@@ -26,12 +26,12 @@ def readings(
         if constants is None or name in constants:
             options.append(name)
     names = terms.keys()
+    if constants is not None:
+        nameable = {*terms, *constants}.issuperset
+        facts = [fact for fact in facts if nameable(fact[1:])]
     found: list[Lifted] = []
     for fact in facts:
-        objects = fact[1:]
-        if constants is not None and not all(o in terms or o in constants for o in objects):
-            continue
-        if names.isdisjoint(objects):
+        if names.isdisjoint(objects := fact[1:]):
             found.append(fact)
         else:
             choices = [terms.get(name) or [name] for name in objects]

@@ -8,6 +8,7 @@ from foreplan.learning.lifting import Lifted, readings
 from foreplan.strips.rules import Action, Atom, RuleProblem
 
 _DRAWS = 8
+_PATIENCE = 30
 
 
 class Prober:
@@ -37,8 +38,12 @@ class Prober:
             if not all(members):
                 continue
             tried = self._tried.setdefault(action.name, [])
+            # One object in two places teaches less, and can do what nothing undoes.
+            distinct = not thorough and (len(tried) < _PATIENCE or self._random.random() < 0.5)
             fresh = {}
-            for arguments in dict.fromkeys(self._draw(members, about) for _ in range(_DRAWS)):
+            for arguments in dict.fromkeys(
+                self._draw(members, about, distinct) for _ in range(_DRAWS)
+            ):
                 near = general + [fact for name in arguments for fact in about.get(name, ())]
                 pairs = combinations(range(len(arguments)), 2)
                 apart: list[Lifted] = [
@@ -53,7 +58,9 @@ class Prober:
                 return (action.name, *best)
         return None
 
-    def _draw(self, members: Sequence[list[str]], about: Mapping[str, list[Atom]]) -> Atom:
+    def _draw(
+        self, members: Sequence[list[str]], about: Mapping[str, list[Atom]], distinct: bool
+    ) -> Atom:
         """Fill the parameters in turn, each with the object best connected to those before."""
         random = self._random
         worth: dict[str, float] = {}
@@ -64,7 +71,6 @@ class Prober:
             linked = [f for f in about.get(name, ()) if scope.issuperset(f[1:])]
             return sum(worth.setdefault(f[0], random.random() ** 3) for f in linked)
 
-        distinct = random.random() < 0.5
         order = random.sample(range(len(members)), len(members))
         for place in order * 2:
             taken = {name for other, name in chosen.items() if other != place}

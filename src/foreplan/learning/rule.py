@@ -52,6 +52,11 @@ class Rule:
             fact = bound(atom, binding)
             if (fact[1] == fact[2] if fact[0] == "=" else fact in state) != holds:
                 return None
+        return self.apply(state, arguments)
+
+    def apply(self, state: Set[Atom], arguments: Atom) -> State:
+        """The state after the effects, whatever the preconditions say."""
+        binding = self.action.binding(arguments)
         effect = [(bound(atom, binding), holds) for atom, holds in self.action.effect]
         kept = frozenset(state).difference([fact for fact, holds in effect if not holds])
         return kept.union([fact for fact, holds in effect if holds])

@@ -1,6 +1,6 @@
 """One action's evidence by column: for each lifted fact, the set of calls as an integer's bits."""
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import reduce
 from operator import or_
 
@@ -19,7 +19,7 @@ WRONG_TWICE = 0.02
 
 class Table:
     def __init__(
-        self, history: History, constants: Container[str] | None, usable: Callable[[Lifted], bool]
+        self, history: History, constants: Collection[str] | None, usable: Callable[[Lifted], bool]
     ) -> None:
         self.samples, weights = zip(*history.weighted(), strict=True)
         self.all: Rows = (1 << len(weights)) - 1
@@ -96,14 +96,16 @@ def _rows(flags: Iterable[int]) -> Rows:
     return sum(1 << row for row, flag in enumerate(flags) if flag)
 
 
-def _read(sample: Sample, constants: Container[str] | None) -> Reading:
+def _read(sample: Sample, constants: Collection[str] | None) -> Reading:
     if sample.reading is None:
         arguments = sample.arguments
+        known = None if constants is None else {*arguments, *constants}
+        changed = sample.gained + sample.lost
         sample.reading = Reading(
             readings(sample.before, arguments, constants) + equalities(arguments),
             readings(sample.gained, arguments, constants),
             readings(sample.lost, arguments, constants),
-            not all(readings([fact], arguments, constants) for fact in sample.gained + sample.lost),
+            known is not None and not all(known.issuperset(fact[1:]) for fact in changed),
         )
     return sample.reading
 

@@ -1,55 +1,76 @@
-"""AMLGym's traces: `(:trajectory (:state FACT...) (:action CALL) (:state FACT...) ...)`."""
+"""AMLGym's traces: `(:trajectory (:state FACT...) (:action CALL) (:state FACT...) ...)`.
+
+States repeat nearly all their facts, so they are matched whole and each fact's text is split once.
+"""
+
+import re
+from functools import lru_cache
 
 from foreplan.core.errors import InputError
 from foreplan.core.files import Source
 from foreplan.learning.facts import State
 from foreplan.learning.learner import Learner
 from foreplan.strips.rules import Atom
-from foreplan.strips.sexpr import Form, parse
+from foreplan.strips.sexpr import without_comments
+
+_ATOM = r"\(\s*+[^\s()][^()]*+\)"
+_SPACE = re.compile(r"\s*")
+_FACTS = re.compile(rf"(?:{_ATOM}\s*+)*+")
+_CALL = re.compile(_ATOM)
+_CLOSE = re.compile(r"\)")
+_TRAJECTORY, _STATE, _ACTION = (
+    re.compile(rf"\(\s*:{head}\b") for head in ("trajectory", "state", "action")
+)
 
 
 def read_trajectories(source: Source, learner: Learner) -> None:
-    top = parse(source)
-    for item in range(len(top)):
-        trace = top.form(item, '"(:trajectory"')
-        if trace.head != ":trajectory":
-            raise trace.error('expected a trace, which begins "(:trajectory".')
-        before = _state(trace, 1, learner)
-        for at in range(2, len(trace), 2):
-            action = _part(trace, at, ":action")
-            action.end(2)
-            call, after = _atom(action, 1), _state(trace, at + 1, learner)
+    cursor = _Cursor(Source(source.name, without_comments(source).text.lower()))
+    while cursor.at < len(cursor.source.text):
+        cursor.take(_TRAJECTORY, 'a trace, which begins "(:trajectory"')
+        before = _state(cursor, learner)
+        while not cursor.source.text.startswith(")", cursor.at):
+            cursor.take(_ACTION, '"(:action", or a ")" that ends the trace')
+            call = cursor.take(_CALL, 'a call such as "(stack a b)"')
+            cursor.take(_CLOSE, 'a ")" after the one call')
+            after = _state(cursor, learner)
             try:
-                learner.observe(before, call, after)
+                learner.observe(before, _atom(call[0][:-1]), after)
             except InputError as error:
-                raise action.error(str(error), 1) from None
+                raise cursor.source.error(call.start(), str(error)) from None
             before = after
+        cursor.take(_CLOSE, 'a ")"')
 
 
-def _part(trace: Form, item: int, head: str) -> Form:
-    if (form := trace.form(item, f'"({head}"')).head != head:
-        raise form.error(f'expected "({head}" here: states and actions take turns.')
-    return form
+class _Cursor:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.at = len(source.text) - len(source.text.lstrip())
+
+    def take(self, pattern: re.Pattern[str], what: str) -> re.Match[str]:
+        """The match that must come next. Space after it is passed over."""
+        found = pattern.match(self.source.text, self.at)
+        space = found and _SPACE.match(self.source.text, found.end())
+        if not found or not space:
+            raise self.source.error(self.at, f"expected {what}.")
+        self.at = space.end()
+        return found
 
 
-def _atom(form: Form, item: int) -> Atom:
-    inner = form.form(item, "a name and its arguments")
-    return tuple(inner.word(at, 'a name or a ")"') for at in range(len(inner) or 1))
-
-
-def _state(trace: Form, item: int, learner: Learner) -> State:
-    form = _part(trace, item, ":state")
+def _state(cursor: _Cursor, learner: Learner) -> State:
+    cursor.take(_STATE, '"(:state": one comes before and after each action')
+    facts = cursor.take(_FACTS, "facts")
+    cursor.take(_CLOSE, 'a true fact such as "(on a b)", or a ")" that ends the state')
     try:
-        if set(map(type, form[1:])) <= {Form}:
-            return learner.vocabulary.state(frozenset(map(tuple, form[1:])))  # type: ignore[arg-type]
-    except (InputError, TypeError):  # A nested form cannot be hashed.
-        pass
-    # Fact by fact is slower, and can say which one is at fault.
-    state: State = frozenset()
-    for at in range(1, len(form)):
-        atom = _atom(form, at)
-        try:
-            state |= learner.vocabulary.state([atom])
-        except InputError as error:
-            raise form.error(str(error), at) from None
-    return state
+        return learner.vocabulary.state(frozenset(map(_atom, facts[0].split(")")[:-1])))
+    except InputError:
+        for fact in _CALL.finditer(cursor.source.text, *facts.span()):
+            try:
+                learner.vocabulary.state([_atom(fact[0][:-1])])
+            except InputError as error:
+                raise cursor.source.error(fact.start(), str(error)) from None
+        raise
+
+
+@lru_cache(maxsize=1 << 15)
+def _atom(unclosed: str) -> Atom:
+    return tuple(unclosed.replace("(", "").split())
