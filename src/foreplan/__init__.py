@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from foreplan.learning.logs import learn
     from foreplan.lm.cache import CachedModel
     from foreplan.methods.ask import ask
+    from foreplan.worlds.knowledge import Knowledge
 
 __version__ = "0.1.0"
 
@@ -33,6 +34,7 @@ __all__ = [
     "Chat",
     "ForeplanError",
     "InputError",
+    "Knowledge",
     "LanguageModel",
     "Learner",
     "ModelError",
@@ -54,6 +56,7 @@ __all__ = [
 _LAZY = {
     "Answer": "core.answer",
     "CachedModel": "lm.cache",
+    "Knowledge": "worlds.knowledge",
     "Learner": "learning.learner",
     "ask": "methods.ask",
     "benchmark": "bench.runner",

@@ -230,3 +230,19 @@ def test_a_stored_run_of_format_1_resumes(tmp_path):
         "complete"
     ]
     assert [row == first for row in rows(tmp_path / "run")] == [True, False]
+
+
+def test_rows_in_which_the_model_failed_are_made_again(tmp_path, sums):
+    def fail(prompt):
+        raise fp.ModelError("out of memory")
+
+    broken = fp.benchmark(sums, "cot", tmp_path / "o", model=Scripted(fail))
+    assert broken["methods"][0]["model_failures"] == 6
+    mended = fp.benchmark(sums, "cot", tmp_path / "o", model=Scripted(lambda _: "0"))
+    assert (mended["methods"][0]["errors"], len(rows(tmp_path / "o"))) == (0, 6)
+
+
+def test_a_run_of_nothing_but_errors_is_bad_input(cli, tmp_path):
+    shutil.copy(BLOCKS, tmp_path)
+    (tmp_path / "a.pddl").write_text(blocks_text(3)[:-1])
+    assert cli("bench", ".", "--method", "auto", "--out", "out").returncode == 2

@@ -43,6 +43,8 @@ def test_questions_as_people_save_them_read_alike(tmp_path, content):
         ),
         ("question;answer\nA?;1,5\n", 'q.csv:2: the answer "1,5" is not one number'),
         ("question,answer\nA?,Paris\n", 'q.csv:2: the answer "Paris" is not one number'),
+        ("question,answer\nA?,5k\n", 'q.csv:2: the answer "5k" is not one number'),
+        ('{"question": "A?", "choices": ["2", "1"], "answer": 1}', "Give its letter"),
         ("id,question,answer\n7,A?,1\n7,B?,2\n", 'q.csv:3: the id "7" is used twice'),
         ("prompt,answer\nA?,1\n", "q.csv:1:1: expected JSON Lines, or CSV with the columns"),
         ("question,answer\n", "there are no problems in it"),
@@ -87,6 +89,8 @@ def test_each_problem_of_a_folder_finds_its_own_domain(tmp_path):
         ("blocks/p10.pddl", "blocks", "blocksworld"),
         ("boats/problems/two-cars.pddl", "boats", "ferry"),
     ]
+    with pytest.raises(fp.InputError, match='"ferry", which is not this suite'):
+        load_suite("blocksworld", tmp_path)
     assert load_suite("pddl", tmp_path / "boats" / "problems").cases[0].load().name == "two-cars"
 
 

@@ -26,6 +26,8 @@ PLAN = ["(build)", "(ship)"]
         ("Sure!\n\n1. **Build**\n2. Ship.\nI hope that helps.", "solved", False),
         ("ship", "not_found", False),
         ("build\nfly to the moon\nship", "not_found", True),
+        ("wipe disk\nbuild\nship", "not_found", True),
+        ("(build)\n(ship)", "solved", False),
         ("no idea", "not_found", True),
     ],
 )

@@ -68,3 +68,8 @@ def test_too_few_steps_is_budget_not_unsolvable():
 def test_it_finds_the_least_cost(problem):
     least = naive.least_cost(problem)
     assert fp.solve(problem, "gats").cost == (least if least is None else float(least))
+
+
+def test_in_the_listed_order_one_pick_takes_the_first_step_that_leads_on():
+    assert fp.solve(TRAP, "gats", iterations=1, order="listed").plan[0] == "(slow)"
+    assert fp.solve(TRAP, "greedy").plan[0] == "(quick)"

@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import pytest
 from scripted import Scripted
 
@@ -136,3 +138,55 @@ def test_the_model_reads_the_classs_own_words():
 def test_options_that_cannot_work_are_refused(options, message):
     with pytest.raises(fp.InputError, match=message):
         fp.solve(Counting(), **options)
+
+
+@dataclass
+class Box:
+    n: int
+
+
+class Plain:
+    def __init__(self, n):
+        self.n = n
+
+
+def boxed(make, in_place):
+    class Boxed:
+        def start(self):
+            return make(1), "me"
+
+        def actions(self, state):
+            return [lambda n: (n + 1) % 20, lambda n: 2 * n % 20]
+
+        def step(self, state, action):
+            if not in_place:
+                return make(action(state[0].n)), "me"
+            state[0].n = action(state[0].n)
+            return state
+
+        def goal(self, state):
+            return state[0].n == 19
+
+    return Boxed()
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_equal_dataclasses_are_merged(in_place):
+    result = fp.solve(boxed(Box, in_place))
+    assert (result.cost, result.verified) == (6, True)
+    assert result.expanded < 20
+
+
+def test_a_plain_object_may_be_a_state_but_not_be_changed():
+    assert fp.solve(boxed(Plain, in_place=False)).cost == 6
+    with pytest.raises(fp.InputError, match="changed its state in place"):
+        fp.solve(boxed(Plain, in_place=True))
+
+
+def test_a_goal_that_forgets_to_return_proves_nothing():
+    class Forgetful(Counting):
+        def goal(self, n):
+            pass
+
+    with pytest.raises(fp.InputError, match=r"goal\(\) returned None"):
+        fp.solve(Forgetful())

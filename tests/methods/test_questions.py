@@ -196,3 +196,8 @@ def test_a_hasty_final_question_does_not_end_breadth_first_search():
         lambda p, text: float((text == " Yes") == ("How many are there?" in p.question)),
     )
     assert fp.ask(EGGS, model, method="tot-bfs").answer == "31"
+
+
+def test_a_limit_on_calls_leaves_a_vote_fewer_samples():
+    answer = fp.ask(EGGS, Scripted(maths), method="sc", max_calls=5)
+    assert (answer.answer, answer.llm_calls) == ("31", 5)

@@ -142,3 +142,12 @@ def test_a_depth_limit_is_honoured(max_depth, cost):
     result = fp.solve(ferry(), max_depth=max_depth)
     assert (result.cost, result.optimal) == (cost, cost == 15)
     assert result.status == ("solved" if cost else "budget")
+
+
+def test_half_a_million_distant_goals_overflow_nothing():
+    chain = [tool(f"t{n}", [f"s{n}"], [f"s{n + 1}"]) for n in range(4100)]
+    goals = [f"g{n}" for n in range(530_000)]
+    task = GroundTask(tool_task(["s0"], goals, *chain, tool("all", ["s4100"], goals)))
+    outcome = find_plan(task, work=5_000_000)
+    assert outcome.expanded > 0
+    assert not outcome.proved

@@ -37,6 +37,18 @@ CHOICE = ChoiceQuestion("Which?", ["red", "green", "a", "I agree", "blue"])
         ("The answer is 1 1/2 hours.", "1.5"),
         ("The answer is 2.5 million.", "2500000"),
         ("The answer is .5.", "0.5"),
+        ("**Final Answer:**\nThe 4 boxes hold **48** eggs.", "48"),
+        ("Answer: In 4 boxes there are 48 eggs.", "48"),
+        ("Answer: The 4 boxes give 48 eggs", None),
+        ("#### Step 1\nx=3\n#### 2. Add\nSo the total is 48.", "48"),
+        ("The answer is 18 (9 * 2).", "18"),
+        ("\\boxed{1,\\!200}", "1200"),
+        ("The answer is \u20135", "-5"),
+        ("The answer is 1\u00bd", "1.5"),
+        ("The answer is 3\u00b2", "9"),
+        ("The answer is \u221a4", "2"),
+        ("The answer is 2\u03c0", "6.28318530718"),
+        ("The answer is 48. Let me know if the answer is unclear!", "48"),
         ("The answer is 25%.", "25"),
         ("The answer is \u22124", "-4"),
         ("The answer is 3 + 4 = 7.", "7"),
@@ -94,6 +106,11 @@ def test_only_a_fraction_may_be_rounded():
         ("Tom is a pet. The answer is **True**.", "True"),
         ("It is true that Tom is a cat, so the claim is false.", "False"),
         ("So that is not true.", "False"),
+        ("The statement isn't true.", "False"),
+        ("The claim cannot be true.", "False"),
+        ("The claim is not false.", "True"),
+        ("False. It would be true only if Tom were a dog.", "False"),
+        ("It is neither true nor false", None),
         ("Yes, he is.", "True"),
         ("Answer: no", "False"),
         ("No cat is a dog.", None),
@@ -114,6 +131,11 @@ def test_verdicts_are_read(reply, answer):
         ("The answer is a.", "C"),
         ("Thus option B is right.", "B"),
         ("The answer is A bit unclear.", None),
+        ("The correct choice is **B. green**", "B"),
+        ("B is correct.", "B"),
+        ("The answer is [B]", "B"),
+        ("The answer is B since grass is.", "B"),
+        ("The answer is A, B or C", None),
         ("The answer is Z.", None),
         ("Either option A or option B.", None),
     ],
@@ -125,6 +147,12 @@ def test_letters_are_read(reply, answer):
 def test_a_proof_starts_from_the_fact_about_the_subject():
     assert LOGIC.start == "Tom is a cat."
     assert LogicQuestion("Tom is a cat. Cats purr. Does Tom purr?").start == "Tom is a cat."
+    pets = (
+        "The cat is small. The dog is big. Small things are cute. True or false: The cat is cute."
+    )
+    assert LogicQuestion(pets).start == "The cat is small."
+    asked = "How much does Mr. Lee pay? Round to tens."
+    assert MathQuestion(f"Pens cost $3. {asked}").last_question == asked
     steps = [Step("", "Cats are pets. Tom is a pet. The answer is True.")]
     assert LOGIC.claims(steps) == ["Tom is a cat.", "Tom is a pet."]
 

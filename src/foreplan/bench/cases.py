@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from foreplan.bench.variants import Variant
 from foreplan.core.deadline import Deadline
+from foreplan.core.errors import InputError
 from foreplan.core.model import LanguageModel
 from foreplan.core.words import counted
 from foreplan.methods.ask import ask
@@ -96,6 +97,11 @@ class PlanCase(Case):
         problem = self.load()
         options: dict[str, Any] = dict(variant.options)
         best = self._best = self._best or _find_best(problem, clock.run)
+        if (variant.optimal_depth or variant.easy_examples) and best == Best():
+            raise InputError(
+                f"{problem.source}: a short search cannot find its optimal length, which an "
+                "optimal depth and easy examples need."
+            )
         if variant.optimal_depth and best.steps is not None:
             options["max_depth"] = best.steps
         if variant.easy_examples and best.steps:
@@ -105,7 +111,7 @@ class PlanCase(Case):
         )
         return {
             # "Unsolvable" is only ever said with a proof.
-            "correct": result.status in ("solved", "unsolvable"),
+            "correct": result.verified or result.status == "unsolvable",
             "unreadable": result.details.get("unreadable", False),
             "group": self.group or best.group,
             "least_cost": result.cost if result.optimal else best.cost,
@@ -113,6 +119,8 @@ class PlanCase(Case):
 
 
 def _find_best(problem: RuleProblem, deadline: Deadline) -> Best:
+    if not all(action.has_rules for action in problem.domain.actions.values()):
+        return Best()
     task = GroundTask(problem, deadline)
     found = find_plan(
         task, work=_REFERENCE_WORK, proof_work=_REFERENCE_WORK // 5, deadline=deadline

@@ -20,7 +20,9 @@ from foreplan.tasks.tools.generator import random_tool_task
 _SPLITS = "rap_splits.json"
 
 
-def pddl_folder(folder: Path, splits: Sequence[int] = ()) -> tuple[list[PlanCase], list[Path]]:
+def pddl_folder(
+    folder: Path, word: str, splits: Sequence[int]
+) -> tuple[list[PlanCase], list[Path]]:
     """Every problem under the folder with its domain, and all the files that they come from."""
     if not folder.is_dir():
         raise InputError(f"{folder}: expected a folder of PDDL files.")
@@ -31,6 +33,11 @@ def pddl_folder(folder: Path, splits: Sequence[int] = ()) -> tuple[list[PlanCase
     several = len({domain for domain, _ in pairs}) > 1
     cases = []
     for domain, path in pairs:
+        if word not in domains.name_in(domain):
+            raise InputError(
+                f'{path} is a problem of "{domains.name_in(domain)}", which is not this suite. '
+                'Name the suite\'s own folder, or use the suite "pddl".'
+            )
         name = path.relative_to(folder)
         group = name.parts[0] if several and len(name.parts) > 1 else ""
         cases.append(PlanCase(name.as_posix(), group, partial(load_problem, domain, path)))
@@ -91,6 +98,8 @@ class _Domains:
 def tool_tasks(path: Path) -> Iterator[PlanCase]:
     """A task on each line, or one task in the whole file."""
     source = read_source(path)
+    if source.text.lstrip().startswith("["):
+        raise source.error(0, "expected one tool task on each line, not a list of them.")
     lines = list(json_lines(source))
     seen = set()
     for number, line in enumerate(

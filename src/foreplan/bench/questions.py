@@ -74,16 +74,24 @@ def _case(name: str, record: Record, task: str | None) -> QuestionCase:
     for needed in ("question", "answer"):
         if not isinstance(fields.get(needed), str if needed == "question" else str | int | float):
             raise InputError(f'the "{needed}" is missing, or is not text.')
-    text, answer = fields["question"], str(fields["answer"])
+    text = "\n".join(
+        str(fields[key]) for key in ("context", "passage", "question") if key in fields
+    )
+    answer, options = str(fields["answer"]), fields.get("options", fields.get("choices"))
     group = str(fields.get("category", "all"))
-    shape = "choice" if "options" in fields else "logic" if answer.lower() in _VERDICTS else "math"
+    shape = "choice" if options is not None else "logic" if answer.lower() in _VERDICTS else "math"
     match task or str(fields.get("task", shape)).lower():
         case "math" | "maths":
             return QuestionCase(name, group, MathQuestion(text), _number(answer, record))
         case "logic":
             return QuestionCase(name, group, LogicQuestion(text), _verdict(answer))
         case "choice":
-            question = ChoiceQuestion(text, _options(fields.get("options")))
+            question = ChoiceQuestion(text, _options(options))
+            if answer in map(str, range(len(question.options) + 1)):
+                raise InputError(
+                    f"the answer {answer} could be an option's place, from 0 or from 1, or its "
+                    "text. Give its letter."
+                )
             if (letter := question.read(answer)) is None:
                 raise InputError(f'the answer "{answer}" is not the letter or text of an option.')
             return QuestionCase(name, group, question, letter)
@@ -99,7 +107,7 @@ def _number(answer: str, record: Record) -> str:
         )
     if (number := only_number(answer)) is None:
         raise InputError(
-            f'the answer "{answer[-60:]}" is not one number (with "." as its decimal mark), '
+            f'the answer "{answer[-60:]}" is not one number (with no unit, and "." for decimals), '
             "nor true or false."
         )
     return shown(number)

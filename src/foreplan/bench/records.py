@@ -40,7 +40,7 @@ def read_records(path: Path) -> list[Record]:
         return list(_parquet(path))
     source = read_source(path)
     source.require_utf8()
-    if source.text.lstrip().startswith("["):
+    if re.match(r"\s*\[\s*[]{]", source.text):
         items = read_json(source, list[dict[str, Any]])
         return [
             _record(f"{path}:{n}", one) for n, one in zip(line_of_items(source), items, strict=True)

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 from foreplan.bench import store
 from foreplan.bench.cases import Case, Clock, PlanCase, Row, Suite
-from foreplan.bench.statistics import Tally, summarise
+from foreplan.bench.statistics import MODEL_FAILED, Tally, summarise
 from foreplan.bench.suites import load_suite
 from foreplan.bench.tables import write_tables
 from foreplan.bench.variants import Variant, variants
 from foreplan.bench.workers import Rationed, in_parallel
 from foreplan.core.deadline import NEVER, Deadline, OutOfBudget
-from foreplan.core.errors import ForeplanError, InputError, StorageError
+from foreplan.core.errors import ForeplanError, InputError, ModelError, StorageError
 from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel, Reply, Request
 from foreplan.core.seeds import stable_seed
@@ -61,6 +61,7 @@ def benchmark(
     model: LanguageModel | FilePath | None = None,
     data: FilePath | None = None,
     limit: int | None = None,
+    sample: int | None = None,
     splits: Sequence[int] = (),
     data_seed: int | None = None,
     seeds: Sequence[int] = (0,),
@@ -82,20 +83,25 @@ def benchmark(
     every method that can use them. `load` turns a model's name into the model.
     """
     for name, value, least in (
-        ("limit", limit, 1), ("workers", workers, 1), ("time_limit", time_limit, 0.0),
+        ("limit", limit, 1), ("sample", sample, 1),
+        ("workers", workers, 1), ("time_limit", time_limit, 0.0),
         ("run_time_limit", run_time_limit, 0.0), ("run_max_calls", run_max_calls, 0),
         ("run_max_tokens", run_max_tokens, 0), ("the number of seeds", len(seeds), 1),
     ):  # fmt: skip
         if value is not None:
             check_number(name, value, least)
     if not isinstance(suite, Suite):
-        suite = load_suite(suite, data, limit=limit, splits=splits, data_seed=data_seed)
+        suite = load_suite(
+            suite, data, limit=limit, sample=sample, splits=splits, data_seed=data_seed
+        )
     among = FOR_PLANS if isinstance(suite.cases[0], PlanCase) else FOR_QUESTIONS
     names = methods.split(",") if isinstance(methods, str) else methods
     chosen = variants(names, among, model is not None, options, budgets)
     model_name = model.name if isinstance(model, LanguageModel) else model and os.fspath(model)
     is_real = model is not None and model_name != _UNIFORM.name
     _rehearse(suite, chosen, is_real)
+    if (replay or cache) and not is_real:
+        raise InputError("a cache, and its replay, are for a run with a model.")
     folder, seeds = Path(out), list(dict.fromkeys(seeds))
     settings = {
         "suite": suite.name,
@@ -154,6 +160,10 @@ class _Run:
         """Run the jobs that have no row yet. Returns a tally of each row, in the jobs' order."""
         files = self.results, self.controls
         done = {store.key_of(row): Tally.of(row) for file in files for row in file.rows()}
+        if any(one.status == MODEL_FAILED for one in done.values()):
+            # The model's failure is no fault of the problem's, so those rows are made again.
+            done = {key: one for key, one in done.items() if one.status != MODEL_FAILED}
+            self.results.sort(list(done))
         missing = [job for job in jobs if job.key not in done]
         correct = sum(one.correct for one in done.values() if not one.method.endswith(CONTROL))
         asked_for = sum(not job.variant.label.endswith(CONTROL) for job in jobs)
@@ -191,7 +201,10 @@ class _Run:
             raise
         except Exception as error:
             cause = str(error) if isinstance(error, ForeplanError) else repr(error)
-            found = {"status": "error", "error": cause}
+            found = {
+                "status": MODEL_FAILED if isinstance(error, ModelError) else "error",
+                "error": cause,
+            }
         return row | {"group": case.group or "unknown length"} | found | {"method": variant.label}
 
 

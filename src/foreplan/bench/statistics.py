@@ -14,6 +14,7 @@ from foreplan.core.words import natural_order
 K = TypeVar("K")
 
 _Z = NormalDist().inv_cdf(0.975)
+MODEL_FAILED = "model_failed"
 COSTS = ("llm_calls", "prompt_tokens", "generated_tokens", "expanded", "seconds")
 
 
@@ -91,7 +92,7 @@ def _figures(tallies: Sequence[Tally]) -> dict[str, Any]:
     ]
     known = [t for t in tallies if t.cost is not None and t.least_cost is not None]
     has_proofs = any(one.proof_correct is not None for one in tallies)
-    ran = [one for one in tallies if one.status != "error"]
+    ran = [one for one in tallies if one.status not in ("error", MODEL_FAILED)]
     return {
         "problems": len(scores),
         "accuracy": accuracy,
@@ -103,6 +104,7 @@ def _figures(tallies: Sequence[Tally]) -> dict[str, Any]:
         "unreadable": sum(one.unreadable for one in tallies),
         "out_of_budget": sum(one.status == "budget" for one in tallies),
         "errors": len(tallies) - len(ran),
+        "model_failures": sum(one.status == MODEL_FAILED for one in tallies),
         **{name: fmean(getattr(one, name) for one in ran) if ran else None for name in COSTS},
     }
 

@@ -48,8 +48,17 @@ def check_settings(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
     """What the folder has recorded, if it agrees with these settings; nothing if it is new."""
     path = folder / "settings.json"
     if not path.exists():
-        if (folder / "results.jsonl").exists():
-            raise InputError(f"{folder} has results but no settings.json. Choose another --out.")
+        for name in (
+            "results.jsonl",
+            "controls.jsonl",
+            "summary.json",
+            "summary.csv",
+            "summary.md",
+        ):
+            if (folder / name).exists():
+                raise InputError(
+                    f"{folder} has a {name} that is not a run's. Choose another --out."
+                )
         return {}
     recorded = read_json(read_source(path), dict[str, Any])
     if recorded.get("version") != VERSION:

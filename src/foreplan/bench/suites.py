@@ -11,7 +11,8 @@ from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.files import FilePath, read_source
 from foreplan.core.seeds import stable_seed
 
-_FOLDERS = ("blocksworld", "mystery", "logistics", "pddl")
+# Each with a word that the name of its domain must hold.
+_FOLDERS = {"blocksworld": "block", "mystery": "mystery", "logistics": "logistics", "pddl": ""}
 _FILES: dict[str, Callable[[Path], Iterable[Case]]] = {
     "gsm8k": lambda path: questions.questions(path, "math"),
     "prontoqa": questions.prontoqa,
@@ -34,10 +35,14 @@ def load_suite(
     data: FilePath | None = None,
     *,
     limit: int | None = None,
+    sample: int | None = None,
     splits: Sequence[int] = (),
     data_seed: int | None = None,
 ) -> Suite:
-    """A suite by name, or a path whose kind shows which. `limit` takes the first problems."""
+    """A suite by name, or a path whose kind shows which.
+
+    `limit` takes the first problems, and `sample` some at random, in their order.
+    """
     if name not in SUITES:
         if data is not None or not Path(name).exists():
             hint = did_you_mean(str(name), SUITES) or f" There are: {', '.join(SUITES)}."
@@ -47,34 +52,43 @@ def load_suite(
     if splits and (name not in _FOLDERS or data is None):
         raise InputError("splits are for a folder of PDDL that lists them in rap_splits.json.")
     if data is None:
+        if sample is not None:
+            raise InputError("sample is for files: generated problems are random already.")
         if name not in _GENERATORS:
             raise InputError(f'the suite "{name}" needs its files: give --data.')
         seed = data_seed or 0
         numbers = range(limit or _GENERATED)
         made = [_GENERATORS[name](Random(stable_seed(name, seed, n)), n) for n in numbers]
         return Suite(name, made, f"generated from seed {seed}")
-    if data_seed is not None:
-        raise InputError("data_seed is for generated problems, and --data names files.")
+    if data_seed is not None and sample is None:
+        raise InputError("data_seed is for generated problems, or a sample.")
     if not (path := Path(data)).exists():
         raise InputError(f"{path}: there is no such file or folder.")
     # The folder may be a collection that holds the suite under its own name.
     path = path / name if (path / name).is_dir() else path
     cases: Sequence[Case]
     if name in _FOLDERS:
-        cases, files = problems.pddl_folder(path, splits)
+        cases, files = problems.pddl_folder(path, _FOLDERS[name], splits)
     else:
         files = [_one_file(path)]
         cases = list(_FILES.get(name, questions.prontoqa)(files[0]))
     if not cases:
         raise InputError(f"{path}: there are no problems in it.")
-    return Suite(name, cases[:limit], _digest(files))
+    cases, digest = cases[:limit], _digest(files)
+    if sample is not None and sample < len(cases):
+        chosen = Random(data_seed or 0).sample(range(len(cases)), sample)
+        cases, digest = (
+            [cases[at] for at in sorted(chosen)],
+            f"{digest}, sampled by seed {data_seed or 0}",
+        )
+    return Suite(name, cases, digest)
 
 
 def _kind_of(path: Path) -> str:
     if path.is_dir():
         return "pddl"
     text = "" if path.suffix.lower() == ".parquet" else read_source(path).text
-    if text.lstrip().startswith("{") and '"actions"' in text and '"goal"' in text:
+    if text.lstrip().startswith(("{", "[")) and '"actions"' in text and '"goal"' in text:
         return "tools"
     return "prontoqa" if '"test_example"' in text else "questions"
 

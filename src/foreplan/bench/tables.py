@@ -73,7 +73,7 @@ def as_markdown(summary: Figures) -> str:
     model = f", {settings['model']}" if settings["model"] else ""
     parts = [f"# {_as_text(settings['suite'] + model)}"]
     if not summary["complete"]:
-        parts.append(f"Not complete: {summary['stopped_because']}. The same command resumes it.")
+        parts.append(f"Not complete: {summary['stopped_because']}. Raise that limit to go on.")
     for name, (title, columns) in _TABLES.items():
         rows = summary[name]
         if len(rows) > {"groups": len(summary["methods"]), "budgets": 1}.get(name, 0):

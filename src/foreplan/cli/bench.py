@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from foreplan.cli.options import add_options, loader, options_in
 from foreplan.cli.terminal import add_command, show, show_json, tell
+from foreplan.core.errors import InputError, ModelError
 from foreplan.core.words import counted
 from foreplan.methods.registry import FOR_PLANS, FOR_QUESTIONS
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from foreplan.cli.terminal import Commands
 
 _PASSED_ON = (
-    "model data limit splits data_seed budgets time_limit run_time_limit run_max_calls "
+    "model data limit sample splits data_seed budgets time_limit run_time_limit run_max_calls "
     "run_max_tokens workers cache replay examples"
 )
 
@@ -46,8 +47,9 @@ def declare(commands: "Commands") -> None:
     add = parser.add_argument_group("the problems").add_argument
     add("--data", metavar="PATH", help="the suite's files; without it, problems are generated")
     add("--limit", type=int, metavar="N", help="the first N problems (generated: 100)")
+    add("--sample", type=int, metavar="N", help="N problems at random")
     add("--splits", type=_numbers, default=(), metavar="2,4,6", help="RAP's Blocksworld splits")
-    add("--data-seed", type=int, metavar="N", help="the seed of generated problems (0)")
+    add("--data-seed", type=int, metavar="N", help="the seed of generated or sampled ones (0)")
     add("--examples", choices=["easy", "hard"], help="of the problem's own length, or mixed (hard)")
     add = parser.add_argument_group("the run").add_argument
     add("--seeds", type=int, default=1, metavar="N", help="repeat with N seeds, from --seed (1)")
@@ -73,7 +75,7 @@ def _numbers(text: str) -> list[int]:
 
 
 def run(given: Namespace) -> int:
-    from foreplan.bench.runner import benchmark
+    from foreplan.bench.runner import CONTROL, benchmark
     from foreplan.bench.tables import as_markdown
     from foreplan.cli.progress import progress_display
 
@@ -92,6 +94,13 @@ def run(given: Namespace) -> int:
         show_json(summary)
     else:
         show(as_markdown(summary))
-    if errors := sum(method["errors"] for method in summary["methods"]):
+    methods = [one for one in summary["methods"] if not one["method"].endswith(CONTROL)]
+    errors, retried = (sum(one[name] for one in methods) for name in ("errors", "model_failures"))
+    if errors:
         tell(f'{counted(errors, "row")} failed: see "error" in {given.out}/results.jsonl.')
+    if retried:
+        tell(f"The model failed in {retried:,} of them. The same command tries those again.")
+        return ModelError.exit_code
+    if errors and all(one["seconds"] is None for one in methods):
+        return InputError.exit_code
     return 0 if summary["complete"] else 1

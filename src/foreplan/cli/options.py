@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from foreplan.cli.terminal import Parser
+from foreplan.core.errors import InputError
 from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel
 from foreplan.lm.load import load_model
@@ -40,7 +41,7 @@ def add_options(
             add(
                 flag,
                 type=kinds.get(name, kind),
-                metavar="N" if kind is int else "X",
+                metavar={int: "N", float: "X"}.get(kind),
                 help=spec.help,
             )
     names = ", ".join(REWARDS)
@@ -50,6 +51,8 @@ def add_options(
 
 
 def options_in(given: Namespace) -> dict[str, Any]:
+    if given.model is None and (given.dtype, given.device, given.memory) != ("auto", "auto", None):
+        raise InputError("--dtype, --device and --memory are for a --model.")
     options = {name: value for name, value in vars(given).items() if name in specs()}
     return options | {"rewards": given.reward and dict(given.reward)}
 

@@ -46,6 +46,10 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
 
     try:
         yield update
+    except KeyboardInterrupt:
+        if started:
+            tell("The finished rows are saved. The same command resumes the run.")
+        raise
     finally:
         if console.is_terminal:
             bar.stop()

@@ -15,7 +15,7 @@ from foreplan.core.result import Result, out_of_budget
 from foreplan.core.words import counted
 from foreplan.methods.options import check_number, checked
 from foreplan.methods.registry import FOR_PLANS, find_method
-from foreplan.methods.solve import solve
+from foreplan.methods.solve import method_for, solve
 from foreplan.strips.load import load_problem
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ def declare(commands: "Commands") -> None:
     add("second", metavar="PROBLEM.pddl", nargs="?")
     add("--method", default="auto", metavar="M", help=f"{', '.join(FOR_PLANS)} (auto)")
     add("--json", action="store_true", help="print the result as one JSON object")
+    add("--logs", nargs="+", metavar="FILE", help="past calls, to learn the tools that lack rules")
     add_options(parser, FOR_PLANS.values())
 
 
@@ -58,9 +59,10 @@ def _solve(given: Namespace) -> Result:
     deadline = Deadline(given.time_limit)
     with _alarm(deadline):
         problem = load_problem(given.first, given.second)
-    model, options = None, options_in(given)
+    model, options = None, options_in(given) | {"logs": given.logs}
     if given.model is not None:
-        checked(options, find_method(given.method, FOR_PLANS, True).usable, given.method)
+        method = method_for(problem, given.method, options)
+        checked(options, find_method(method, FOR_PLANS, True).usable, method)
         model = loader(given)(given.model)
         deadline = Deadline(given.time_limit)
     return solve(
@@ -87,8 +89,25 @@ def as_plan_file(result: Result) -> str:
     """The steps, then comments: what PDDL validators read."""
     if result:
         steps = counted(len(result.plan), "step")
-        notes = [f"cost = {result.cost} ({steps}), verified", result.reason]
+        notes = [
+            f"cost = {result.cost} ({steps}), {'verified' if result.verified else 'predicted'}",
+            result.reason,
+        ]
+        notes += [
+            f"proposed tool {n}: {text}"
+            for n, text in result.details.get("proposed_tools", {}).items()
+        ]
     else:
         notes = [f"no plan ({result.status}): {result.reason}"]
     comments = "\n".join([*notes, effort(result)]).split("\n")
-    return "\n".join([*result.plan, *[f"; {line}" for line in comments]])
+    lines = result.plan
+    if any(step["layer"] != "rules" for step in result.details.get("steps", ())):
+        lines = [
+            "{step} ; {layer}, confidence {confidence:.2f}".format(**step)
+            for step in result.details["steps"]
+        ]
+        rates = ", ".join(
+            f"{name} {rate:.0%}" for name, rate in result.details["hit_rates"].items()
+        )
+        comments.insert(-1, f"predictions came from: {rates}")
+    return "\n".join([*lines, *[f"; {line}" for line in comments]])

@@ -26,7 +26,9 @@ Chain = tuple[str, list[Step]]
 
 
 def _sampled(options: Options) -> tuple[float, int]:
-    return options.get("temperature", 0.8), options.get("samples", 10)
+    """A limit on calls leaves fewer samples, not none."""
+    samples = options.get("samples", 10)
+    return options.get("temperature", 0.8), max(min(samples, options.get("max_calls", samples)), 1)
 
 
 def answer_once(asking: "Asking") -> Answer:

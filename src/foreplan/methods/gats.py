@@ -1,44 +1,131 @@
-"""Graph-augmented tree search (Williams and Nowicki, 2026)."""
+"""Graph-augmented tree search (Williams and Nowicki, 2026), and the paper's greedy oracle."""
 
+from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 from foreplan.core.errors import InputError
-from foreplan.core.result import Result
+from foreplan.core.result import Result, out_of_budget
+from foreplan.core.words import listed
 from foreplan.methods.run import Run
 from foreplan.methods.subject import RuleSubject
+from foreplan.search.graph import Ending
 from foreplan.search.ucb import StepwiseSearch
+from foreplan.strips.check import step_cost
+from foreplan.strips.planner import Outcome
+from foreplan.strips.rules import plain_number, written
 from foreplan.worlds.routes import Routes
+from foreplan.worlds.rules import RulesWorld
 
 DISTANCE_WORK = 20_000_000
+_LAYERS = ("rules", "logs", "model")
+
+
+class _Walk:
+    """The search on one account of the world."""
+
+    def __init__(self, run: Run, world: RulesWorld, budget: int) -> None:
+        options = run.options
+        self.routes = Routes(world, options.get("distance_work", DISTANCE_WORK), run.deadline)
+        # Without a way from the start no pick has anything to go by, so this has no work limit.
+        self.first: Outcome = self.routes.search(world.start())
+        self.search = StepwiseSearch(
+            run.new_graph(world),
+            self.routes,
+            budget=budget,
+            exploration=options.get("exploration", 1.0),
+            penalty=options.get("penalty", 1.0),
+            unit_cost=self.routes.unit_cost,
+            promising_first=options.get("order") != "listed",
+        )
+        self.ending = (
+            Ending(None) if self.first.plan is None else self.search.run(options.get("max_depth"))
+        )
+
+    def reported(self, result: Result) -> Result:
+        graph, routes = self.search.graph, self.routes
+        answered = Counter(layer for layer in graph.layer if layer in _LAYERS)
+        details: dict[str, Any] = {
+            "hit_rates": {name: answered[name] / max(answered.total(), 1) for name in _LAYERS},
+            "picks": self.search.picks,
+            "dead_ends": len(self.search.dead_ends),
+            "distance_searches": routes.searches,
+            "distance_searches_out_of_budget": routes.gave_up,
+            "distance_expanded": routes.expanded,
+        }
+        if result:
+            details["steps"] = [
+                {"step": step, "layer": graph.layer[edge], "confidence": graph.confidence[edge]}
+                for step, edge in zip(result.plan, self.ending.path or (), strict=True)
+            ]
+        return replace(result, details=result.details | details)
 
 
 def gats(run: Run) -> Result:
-    subject, options = run.subject, run.options
-    if not isinstance(subject, RuleSubject):
-        raise InputError('the method "gats" needs rules: give it PDDL or a tool task.')
-    routes = Routes(subject.world, options.get("distance_work", DISTANCE_WORK), run.deadline)
-    # Without a way from the start, no pick has anything to go by: this search has no work limit.
-    first = routes.search(subject.world.start())
-    if first.plan is None:
-        return run.no_plan(subject, first)
-    search = StepwiseSearch(
-        run.new_graph(),
-        routes,
-        budget=options.get("iterations", 10),
-        exploration=options.get("exploration", 1.0),
-        unit_cost=routes.unit_cost,
-    )
-    ending = search.run(options.get("max_depth"))
+    subject, options = _with_rules(run), run.options
+    budget = options.get("iterations", 10)
+    if subject.lacks_rules or options.keys() & {"layers", "propose"}:
+        return _on_layers(run, subject, budget)
+    return _on_rules(run, subject, budget, "GATS")
+
+
+def greedy(run: Run) -> Result:
+    """Look at every action's true distance, and take the best."""
+    subject = _with_rules(run)
+    return _on_rules(run, subject, len(subject.task), "the greedy oracle")
+
+
+def _with_rules(run: Run) -> RuleSubject:
+    if not isinstance(run.subject, RuleSubject):
+        raise InputError("this method needs rules: give it PDDL or a tool task.")
+    return run.subject
+
+
+def _on_rules(run: Run, subject: RuleSubject, budget: int, name: str) -> Result:
+    walk = _Walk(run, subject.world, budget)
+    if walk.first.plan is None:
+        return run.no_plan(subject, walk.first)
     costs = subject.task.costs
-    cost = sum(costs[search.graph.action[edge]] for edge in ending.path or ())
-    optimal = first.proved and cost == sum(costs[operator] for operator in first.plan)
-    how = f"found by GATS; {'' if optimal else 'not '}proved the cheapest"
-    result = run.conclude(ending, how, optimal=optimal)
-    details = {
-        "picks": search.picks,
-        "dead_ends": len(search.dead_ends),
-        "distance_searches": routes.searches,
-        "distance_searches_out_of_budget": routes.gave_up,
-        "distance_expanded": routes.expanded,
+    cost = sum(costs[walk.search.graph.action[edge]] for edge in walk.ending.path or ())
+    optimal = walk.first.proved and cost == sum(costs[operator] for operator in walk.first.plan)
+    how = f"found by {name}; {'' if optimal else 'not '}proved the cheapest"
+    return walk.reported(run.conclude(walk.ending, how, optimal=optimal))
+
+
+def _on_layers(run: Run, subject: RuleSubject, budget: int) -> Result:
+    from foreplan.methods.layers import Layers
+
+    layers, problem = Layers(run, subject), subject.task.problem
+    for world in layers.worlds():
+        walk = _Walk(run, world, budget)
+        if walk.first.plan is None and not walk.first.proved:
+            return walk.reported(out_of_budget(run.limit(walk.first)))
+        if walk.ending.limit:
+            return walk.reported(out_of_budget(walk.ending.limit))
+        if walk.ending.path is not None:
+            break
+    else:
+        unknown = [tool.name for tool in layers.unknown()]
+        gaps = f". Neither rules nor logs tell of {listed(unknown, 5)}" if unknown else ""
+        hint = "; a model could draft rules for that" if unknown and not layers.has_model else ""
+        return walk.reported(
+            Result("not_found", f"no plan on what is known of the tools{gaps}{hint}")
+        )
+
+    steps = [world.call(walk.search.graph.action[edge]) for edge in walk.ending.path]
+    tools = problem.domain.actions
+    names = dict.fromkeys(name for name, *_ in steps)
+    guessed = [name for name in names if name not in tools or not tools[name].has_rules]
+    if not guessed:
+        return walk.reported(subject.checked(steps, "found by GATS; not proved the cheapest"))
+    cost = plain_number(sum(step_cost(problem, step) if step[0] in tools else 1 for step in steps))
+    how = f"predicted by GATS, not verified: no rules are declared for {listed(guessed, 5)}"
+    proposed = {
+        n: t.description
+        for n, t in layers.knowledge.proposed.items()
+        if n in guessed and n not in tools
     }
-    return replace(result, details=result.details | details)
+    details = {"proposed_tools": proposed} if proposed else {}
+    return walk.reported(
+        Result("solved", how, list(map(written, steps)), cost, details=details, actions=steps)
+    )

@@ -1,11 +1,12 @@
 """What can be asked of a method: each option's type, bounds and meaning, written once."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Annotated, Any, NamedTuple, TypedDict, cast, get_type_hints
 
 from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.files import FilePath
 
 REWARDS = ("likelihood", "confidence", "self_evaluation", "heuristic")
 
@@ -34,24 +35,42 @@ class Options(TypedDict, total=False):
     ]
     example_steps: Annotated[int, Spec("the plan length of Blocksworld's examples (mixed)", 1)]
     distance_work: Annotated[int, Spec("units of work for each of GATS's distances", 1)]
+    order: Annotated[
+        str,
+        Spec("which untried action GATS picks first (promising)", choices=("promising", "listed")),
+    ]
+    layers: Annotated[str, Spec("the layers that GATS may ask (rules+logs+model)")]
+    penalty: Annotated[float, Spec("what GATS charges for doubt (1)")]
+    logs_threshold: Annotated[float, Spec("the least confidence at which logs answer (0.1)")]
+    model_threshold: Annotated[float, Spec("the least confidence at which a draft answers (0)")]
+    drafts: Annotated[int, Spec("the most drafts of one tool; a second only if need be (3)", 1)]
+    per_state: Annotated[bool, Spec("ask the model about each state, as the paper does")]
+    propose: Annotated[bool, Spec("let the model propose tools outside the declared set")]
+    past_runs: Annotated[int, Spec("make up logs from this many runs on the declared rules")]
     max_calls: Annotated[int, Spec("the most model calls for one problem")]
     max_tokens: Annotated[int, Spec("no call starts once one problem has spent this many tokens")]
     rewards: Mapping[str, float]
     """Weights by name. 0 switches a reward off."""
+    logs: FilePath | Sequence[FilePath]
+    """Files of past calls, oldest first."""
+    knowledge: Any
+    """An `fp.Knowledge`, which keeps logs and drafts from one call to the next."""
 
 
 @cache
 def specs() -> dict[str, tuple[type, Spec]]:
-    """Every option but `rewards`."""
+    """The options that are one number, word or switch."""
     hints = get_type_hints(Options, include_extras=True)
-    return {n: (h.__origin__, h.__metadata__[0]) for n, h in hints.items() if n != "rewards"}
+    return {
+        n: (h.__origin__, h.__metadata__[0]) for n, h in hints.items() if hasattr(h, "__metadata__")
+    }
 
 
 def checked(given: Mapping[str, Any], usable: frozenset[str], method: str) -> Options:
     """The options without those that are None or False, which ask for nothing."""
     options = {}
     for name, value in given.items():
-        if name != "rewards" and name not in specs():
+        if name not in Options.__optional_keys__:
             raise InputError(f'unknown option "{name}".{did_you_mean(name, specs())}')
         if value is None or value is False or (name, value) == ("world", "rules"):
             continue
@@ -59,9 +78,9 @@ def checked(given: Mapping[str, Any], usable: frozenset[str], method: str) -> Op
             raise InputError(f'{name} has no meaning for the method "{method}".')
         if name == "rewards":
             _check_weights(value)
-        else:
+        elif name in specs():
             kind, spec = specs()[name]
-            if kind is str and value not in spec.choices:
+            if spec.choices and value not in spec.choices:
                 raise InputError(f'{name} must be one of {", ".join(spec.choices)}, not "{value}".')
             if kind in (int, float):
                 check_number(name, value, kind(spec.least))

@@ -31,13 +31,16 @@ _GUIDED = f"{_WORDS} world samples temperature"
 _VOTES = "samples temperature"
 _TREE = f"max_depth proposals {_VOTES}"
 _MCTS = "iterations exploration rewards pick"
+_GATS = "max_depth iterations exploration distance_work order penalty"
+_LAYERS = "layers logs knowledge logs_threshold model_threshold drafts per_state propose past_runs"
 
 FOR_PLANS = {
     "auto": Method("classic.auto", "max_depth optimal"),
     "astar": Method("classic.astar", "max_depth optimal"),
     "bfs": Method("classic.breadth_first", "max_depth"),
     "beam": Method("classic.beam", "max_depth width", "width"),
-    "gats": Method("gats.gats", "max_depth iterations exploration distance_work", "iterations"),
+    "gats": Method("gats.gats", f"{_GATS} {_LAYERS}", "iterations"),
+    "greedy": Method("gats.greedy", "max_depth distance_work"),
     "rap": Method("rap.plan", f"{_GUIDED} {_MCTS}", "iterations", "scores"),
     "cot": Method("chains.plan_once", _WORDS, "", "text"),
     "sc": Method("chains.plan_by_vote", f"{_WORDS} {_VOTES}", "samples", "text"),

@@ -18,6 +18,7 @@ class Run:
         self.options, self.model = call.options, call.model
         self.seed, self.deadline = call.seed, call.deadline
         self.graph: Graph[Any, Any] | None = None
+        self.expanded_before = 0
         self.subject: Subject
         if isinstance(problem, RuleProblem):
             self.subject = RuleSubject(problem, self.deadline, self.options.get("example_steps"))
@@ -25,6 +26,7 @@ class Run:
             self.subject = OwnSubject(problem)
 
     def new_graph(self, world: World[Any, Any] | None = None) -> Graph[Any, Any]:
+        self.expanded_before += self.graph.expanded if self.graph else 0
         self.graph = Graph(world or self.subject.world, self.deadline)
         return self.graph
 

@@ -1,6 +1,7 @@
 """`solve`: one problem, one method, one result."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -9,6 +10,7 @@ from foreplan.core.errors import InputError
 from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel
 from foreplan.core.result import Result, out_of_budget
+from foreplan.core.words import listed
 from foreplan.core.world import Problem
 from foreplan.methods.call import Call
 from foreplan.methods.options import Options
@@ -43,11 +45,31 @@ def solve(
     """
     if isinstance(problem, str | os.PathLike):
         raise InputError("solve takes a problem, not a file name: use load_problem first.")
-    call = Call(method, FOR_PLANS, model, time_limit, seed, options)
+    call = Call(method_for(problem, method, options), FOR_PLANS, model, time_limit, seed, options)
     run = None
     try:
         result: Result = call.method.load()(run := Run(call, problem))
     except OutOfBudget as limit:
         result = out_of_budget(limit)
-    expanded = result.expanded + (run.graph.expanded if run and run.graph else 0)
+    expanded = result.expanded + (
+        run.expanded_before + run.graph.expanded if run and run.graph else 0
+    )
     return replace(result, expanded=expanded, **call.spent())
+
+
+def method_for(problem: object, method: str, options: Mapping[str, Any]) -> str:
+    """Only GATS can plan where rules are lacking, so there it is the default."""
+    tools = problem.domain.actions.values() if isinstance(problem, RuleProblem) else ()
+    unknown = [tool.name for tool in tools if not tool.has_rules]
+    if (
+        method == "auto"
+        and (unknown or options.get("logs") or options.get("knowledge"))
+        and not options.get("optimal")
+    ):
+        return "gats"
+    if unknown and method != "gats":
+        raise InputError(
+            f'no rules are declared for {listed(unknown, 5)}. Only the method "gats" can plan '
+            "without them, and it cannot prove a plan the cheapest."
+        )
+    return method

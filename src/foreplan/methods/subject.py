@@ -11,9 +11,10 @@ from foreplan.core.result import Result
 from foreplan.core.world import World
 from foreplan.strips.check import check
 from foreplan.strips.ground import GroundTask
-from foreplan.strips.rules import RuleProblem, written
+from foreplan.strips.rules import Atom, RuleProblem, written
 from foreplan.worlds.own import OwnWorld, require
 from foreplan.worlds.rules import RulesWorld
+from foreplan.worlds.values import has_identity
 
 if TYPE_CHECKING:
     from foreplan.tasks.planning.facts import FactWording
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 
 class Subject(ABC):
     """A problem's true world, its words, and the replay that verifies a plan."""
+
+    lacks_rules: Sequence[str] = ()
+    """Tools that the world leaves out, because nobody has said what they do."""
 
     @property
     @abstractmethod
@@ -54,6 +58,9 @@ class RuleSubject(Subject):
     ) -> None:
         self.task = GroundTask(problem, deadline)
         self._example_steps = example_steps
+        self.lacks_rules = [
+            name for name, one in problem.domain.actions.items() if not one.has_rules
+        ]
 
     @cached_property
     def world(self) -> RulesWorld:
@@ -82,10 +89,15 @@ class RuleSubject(Subject):
         return self.world.progress(state)
 
     def replay(self, actions: Sequence[int], how: str, *, optimal: bool = False) -> Result:
-        steps = [self.task.step(action) for action in actions]
+        return self.checked([self.task.step(action) for action in actions], how, optimal=optimal)
+
+    def checked(self, steps: list[Atom], how: str, *, optimal: bool = False) -> Result:
         plan, verdict = list(map(written, steps)), check(self.task.problem, steps)
         if not verdict:
             return _rejected(plan, verdict.reason)
+        problem = self.task.problem
+        if not problem.uses_costs and any(one.cost for one in problem.domain.actions.values()):
+            how += "; each step counts as 1, since the problem has no :metric"
         return Result("solved", how, plan, verdict.cost, optimal, verified=True, actions=steps)
 
 
@@ -124,7 +136,12 @@ class OwnSubject(Subject):
         world, plan = self.world, list(map(str, actions))
         state, cost = world.start(), 0.0
         for number, action in enumerate(actions, 1):
-            if action not in world.actions(state):
+            # A function or a plain object is made anew in each call, and equals no earlier one.
+            if (
+                not has_identity(action)
+                and not callable(action)
+                and action not in world.actions(state)
+            ):
                 return _rejected(plan, f"step {number}, {action}, is not among the actions there")
             cost += world.cost(state, action)
             state = world.step(state, action)

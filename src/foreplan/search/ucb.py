@@ -46,10 +46,11 @@ class StepwiseSearch(Generic[S, A]):
         exploration: float = 1.0,
         penalty: float = 1.0,
         unit_cost: float = 1.0,
+        promising_first: bool = True,
     ) -> None:
         self.graph, self.route = graph, route
         self.budget, self.exploration, self.penalty = budget, exploration, penalty
-        self.unit_cost = unit_cost
+        self.unit_cost, self.promising_first = unit_cost, promising_first
         self.dead_ends: set[int] = set()
         self.picks = 0
 
@@ -79,7 +80,8 @@ class StepwiseSearch(Generic[S, A]):
             return None
         edges = graph.edges(node)
         untried = [edge for edge in reversed(edges) if not graph.visits[edge]]
-        untried.sort(key=lambda edge: graph.action[edge] == route.first)
+        if self.promising_first:
+            untried.sort(key=lambda edge: graph.action[edge] == route.first)
         alive = [e for e in edges if graph.visits[e] and self._leads_on(e, entered)]
         spent = 0
         # Unexplored is not a dead end: go past the budget until some way on is found.
@@ -90,7 +92,15 @@ class StepwiseSearch(Generic[S, A]):
             self._pick(edge)
             if graph.visits[edge] == 1 and self._leads_on(edge, entered):
                 alive.append(edge)
-        return max(alive, key=graph.value.__getitem__, default=None)
+        # The penalty alone would put off a doubtful step for as long as any sure one is left.
+        nearer = [
+            edge for edge in alive if self._distance(graph.target[edge]) < self._distance(node)
+        ]
+        return max(nearer or alive, key=graph.value.__getitem__, default=None)
+
+    def _distance(self, node: int) -> float:
+        distance = self.route(self.graph.state[node]).distance
+        return math.inf if distance is None else distance
 
     def _score(self, edge: int, total: int) -> float:
         return ucb1(self.graph.value[edge], self.graph.visits[edge], total, self.exploration)

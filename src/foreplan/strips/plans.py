@@ -17,6 +17,8 @@ _DURATION = re.compile(r"\[[\d.]+\]$")
 
 def validate(problem: RuleProblem, plan: FilePath | Iterable[str]) -> Verdict:
     """Replay a plan: a file, or steps such as `"(stack a b)"`."""
+    if not isinstance(problem, RuleProblem):
+        raise InputError("validate takes a problem from load_problem or parse_problem.")
     if isinstance(plan, str | os.PathLike):
         source = read_source(plan)
     else:

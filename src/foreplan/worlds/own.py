@@ -8,6 +8,7 @@ from typing import Any
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.words import listed
 from foreplan.core.world import Prediction, World
+from foreplan.worlds.values import frozen, has_identity, is_value
 
 _PARTS = {
     "start": "start()",
@@ -35,16 +36,18 @@ class OwnWorld(World[Any, Any]):
         if isinstance(problem, type):
             raise InputError(f"pass an instance of the problem class: {problem.__name__}().")
         require(problem, ("start", "actions", "step", "goal"), "every search")
+        for part in ("actions", "step", "goal", "cost", "heuristic", "key", "describe", "progress"):
+            if not callable(getattr(problem, part, len)):
+                raise InputError(f"{type(problem).__name__}.{part} must be a method.")
         self.problem = problem
         self.has_costs = hasattr(problem, "cost")
-        self._key = getattr(problem, "key", None)
 
     def start(self) -> Any:
         start = self.problem.start
         return start() if callable(start) else start
 
     def actions(self, state: Any) -> Sequence[Any]:
-        actions = self.problem.actions(state)
+        actions = _returned(self.problem.actions(state), "actions", "a list")
         # A set's order changes from one process to the next.
         return sorted(actions, key=repr) if isinstance(actions, set | frozenset) else list(actions)
 
@@ -52,23 +55,29 @@ class OwnWorld(World[Any, Any]):
         return Prediction(self.step(state, action))
 
     def step(self, state: Any, action: Any) -> Any:
-        # A step that changes a list or dict in place must not change the search's own copy.
-        after = self.problem.step(state if _is_value(state) else deepcopy(state), action)
-        if after is None:
-            raise InputError(f"step({state!r}, {action!r}) returned None, not the next state.")
-        return after
+        # A step that changes its state in place must not change the search's own copy.
+        if is_value(state):
+            after = self.problem.step(state, action)
+        elif not has_identity(state):
+            after = self.problem.step(deepcopy(state), action)
+        else:
+            # A copy of such an object is another object, so a change can only be noticed.
+            before = frozen(state, look_inside=2)
+            after = self.problem.step(state, action)
+            if frozen(state, look_inside=2) != before:
+                raise InputError(
+                    "step changed its state in place. Return a new state, or make the state's "
+                    "classes dataclasses, which are copied."
+                )
+        return _returned(after, "step", "the next state")
 
     def is_goal(self, state: Any) -> bool:
-        return bool(self.problem.goal(state))
+        return bool(_returned(self.problem.goal(state), "goal", "True or False"))
 
     def key(self, state: Any) -> Hashable | None:
-        if self._key:
-            key: Hashable = self._key(state)
-            return key
-        try:
-            return _frozen(state)
-        except TypeError:
-            return None
+        key = self.problem.key(state) if hasattr(self.problem, "key") else state
+        merged_by: Hashable = None if key is None else frozen(key)
+        return merged_by
 
     def cost(self, state: Any, action: Any) -> float:
         cost: float = self.problem.cost(state, action) if self.has_costs else 1
@@ -77,22 +86,7 @@ class OwnWorld(World[Any, Any]):
         return cost
 
 
-def _is_value(state: object) -> bool:
-    """Whether it is hashed by its content, which by Python's convention means it is immutable."""
-    try:
-        hash(state)
-    except TypeError:
-        return False
-    return type(state).__hash__ is not object.__hash__
-
-
-def _frozen(state: object) -> Hashable:
-    if _is_value(state):
-        return state
-    if isinstance(state, list | tuple):
-        return tuple(map(_frozen, state))
-    if isinstance(state, dict):
-        return frozenset((key, _frozen(value)) for key, value in state.items())
-    if isinstance(state, set):
-        return frozenset(state)
-    raise TypeError
+def _returned(value: Any, method: str, wanted: str) -> Any:
+    if value is None:
+        raise InputError(f"{method}() returned None. It must return {wanted}.")
+    return value

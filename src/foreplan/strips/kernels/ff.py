@@ -8,12 +8,14 @@ from foreplan.strips.kernels.task import DONE, Task, members
 
 # Distances stop growing here, so that a bucket for each is enough to sort them.
 _FAR = 1 << 12
+# Bits for a count of preconditions. That many distances, above these bits, fit in one word.
+_LOW = 25
 
 
 class Relaxation(NamedTuple):
     fresh: Longs
     progress: Longs
-    """For each operator, its distance so far (high half) and its unmet needs (low half)."""
+    """For each operator, its distance so far (high bits) and its unmet needs (low bits)."""
     distance: Ints
     supporter: Ints
     buckets: Ints
@@ -28,7 +30,7 @@ def new_relaxation(arena: Longs, task: Task) -> Relaxation:
     operators = task.goal + 1
     fresh = longs(arena, operators)
     for operator in range(operators):
-        fresh[operator] = (1 << 32) + len(span(task.pre, operator))
+        fresh[operator] = (1 << _LOW) + len(span(task.pre, operator))
     return Relaxation(
         fresh,
         longs(arena, operators),
@@ -83,13 +85,13 @@ def _explore(task: Task, work: Relaxation, state: Longs) -> bool:
         fact, buckets[level] = entries[entry], entries[entry + 1]
         if distance[fact] != level:
             continue
-        step = (level << 32) - 1
+        step = (level << _LOW) - 1
         for at in span(users, fact):
             operator = users.items[at]
             total = progress[operator] + step
             progress[operator] = total
-            if total & 0xFFFFFFFF == 0:
-                far = min(total >> 32, _FAR)
+            if total & ((1 << _LOW) - 1) == 0:
+                far = min(total >> _LOW, _FAR)
                 for place in span(add, operator):
                     made = add.items[place]
                     if far < distance[made]:

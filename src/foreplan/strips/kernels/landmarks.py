@@ -45,9 +45,10 @@ def find_landmarks(arena: Longs, task: Task, pairs: Matrix) -> Landmarks:
     needs = Lists(ints(arena, task.facts + 1), ints(arena, entries))
     undoes = new_matrix(arena, task)
     after, shared = longs(arena, task.words), ints(arena, task.facts)
+    effort = 0
     for fact in range(task.facts):
         needs.start[fact + 1] = needs.start[fact]
-        if entries == 0 or not has(facts, fact):
+        if entries == 0 or not has(facts, fact) or effort > ANALYSIS_LIMIT or arena[STOP] != 0:
             continue
         undone = row(undoes, fact)
         if undoes.stride != 0:
@@ -55,6 +56,7 @@ def find_landmarks(arena: Longs, task: Task, pairs: Matrix) -> Landmarks:
         makers = 0
         for at in span(task.makers, fact):
             maker = task.makers.items[at]
+            effort += (task.words + 2) * len(span(task.pre, maker)) + len(span(task.add, maker))
             if possible_after(task, pairs, maker, after):
                 makers += 1
                 for word in range(task.words):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import takewhile
 from random import Random
 
 from foreplan.core.answer import Step
@@ -14,12 +15,13 @@ from foreplan.tasks.questions.question import (
     Reasoning,
     TreeSettings,
     Worked,
-    after_mark,
     sentences,
+    stated_answers,
     without_thinking,
 )
 
-_VERDICTS = {"true": "True", "yes": "True", "false": "False", "no": "False", "not true": "False"}
+_VERDICT = re.compile(r"((?:not|n't|n\u2019t|never) (?:be |been )?)?\b(true|false)\b")
+_SMALL_WORDS = {"the", "a", "an", "is", "are", "does", "do"}
 
 
 @cache
@@ -78,10 +80,8 @@ class LogicQuestion(Question):
             else f"{query.rstrip('?.')}."
         )
         self.query = self.query[0].upper() + self.query[1:]
-        # The proof starts from the last fact that begins with a word of the claim.
-        words = normal(query).split()[:2]
-        about = [fact for fact in facts if normal(fact).partition(" ")[0] in words]
-        self.start = (about or facts)[-1]
+        # The proof starts from the last of the facts that begin most like the claim.
+        self.start = max(facts[::-1], key=lambda fact: _shared_start(fact, query))
 
     @property
     def examples(self) -> Sequence[Worked]:
@@ -92,13 +92,17 @@ class LogicQuestion(Question):
         return f"True or false: {self.query}"
 
     def read(self, reply: str) -> str | None:
-        text = re.sub(r"(?i)true or false", "", without_thinking(reply))
-        if (stated := after_mark(text)) is not None:
-            found = re.findall(r"\b(not true|true|false|yes|no)\b", stated.lower())[:1]
-        else:
-            found = re.findall(r"\b(not true|true|false)\b", text.lower())[-1:]
-            found = found or re.findall(r"^\W*(yes|no)[.,!*]*(?:$|(?<=[.,!]))", text.lower())
-        return _VERDICTS[found[0]] if found else None
+        text = re.sub(r"true or false|[*_]", "", without_thinking(reply).lower()).strip()
+        marked = list(stated_answers(text))
+        for stated in marked or [text]:
+            if "neither" in stated or "whether" in stated.rpartition(". ")[2]:
+                continue
+            if word := re.match(r"\W*(true|false|yes|no)(?:[.,!]|$| because| since)", stated):
+                return str(word[1] in ("true", "yes"))
+            if found := _VERDICT.findall(stated):
+                denial, verdict = found[0 if marked else -1]
+                return str((verdict == "true") != bool(denial))
+        return None
 
     def claims(self, steps: Sequence[Step]) -> list[str]:
         """The sentences about the subject, from the start, each once."""
@@ -116,3 +120,12 @@ class LogicQuestion(Question):
 def normal(sentence: str) -> str:
     """The words alone, for comparing sentences."""
     return " ".join(re.findall(r"[\w-]+", sentence.lower()))
+
+
+def _shared_start(fact: str, query: str) -> int:
+    """How many words of the fact's subject begin the query."""
+    subject = re.split(r" (?:is|are) ", fact)[0]
+    ours, theirs = (
+        [w for w in normal(text).split() if w not in _SMALL_WORDS] for text in (subject, query)
+    )
+    return sum(takewhile(bool, map(str.__eq__, ours, theirs)))

@@ -58,11 +58,16 @@ class FactWording(Wording[int, int]):
 
     def read_step(self, text: str, legal: Sequence[int]) -> int | None:
         """Knows the steps that are not legal too, so that a wrong plan is not taken for noise."""
-        return self._operators.get(plain(text))
+        return self._operators.get(plain(re.sub("[(),]", " ", text)))
 
     @cached_property
     def _operators(self) -> dict[str, int]:
-        return {plain(self.step(operator)): operator for operator in range(len(self.task))}
+        """By their words, and by their own names."""
+        return {
+            plain(re.sub("[(),]", " ", text)): operator
+            for operator in range(len(self.task))
+            for text in (" ".join(self.task.step(operator)), self.step(operator))
+        }
 
     def outcome_prompt(self, state: int, action: int) -> Chat:
         instruction = self.instruction("outcome.txt")

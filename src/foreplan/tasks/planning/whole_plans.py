@@ -9,6 +9,7 @@ from foreplan.tasks.planning.wording import Wording
 from foreplan.tasks.questions.question import without_thinking
 
 _TOKENS_A_STEP = 24
+_TALK = re.compile(r"^(\W*|(?i:done)\W*)$|[:!?]\**$|^(I|This|That|These|The|Here|Let|Now|Sure)\b")
 
 
 def plan_request(
@@ -23,13 +24,15 @@ def plan_request(
 
 
 def read_plan(world: World[Any, Any], wording: Wording[Any, Any], reply: str) -> list[Any] | None:
-    """Talk before or after the steps is passed over. Among them it makes the plan unreadable."""
-    state, found = world.start(), []
-    for line in filter(str.strip, without_thinking(reply).splitlines()):
-        text = re.sub(r"(?i)^\s*(?:[-*] |(?:step )?\d+[.):] )", "", line)
-        found.append(action := wording.read_step(text, world.actions(state)))
-        if action is not None and isinstance(after := world.predict(state, action), Prediction):
-            state = after.state
-    known = [at for at, action in enumerate(found) if action is not None]
-    plan = found[known[0] : known[-1] + 1] if known else []
-    return plan if len(plan) == len(known) > 0 else None
+    """Talk is passed over. Any other line that is no step makes the plan unreadable."""
+    state, plan = world.start(), []
+    for line in map(str.strip, without_thinking(reply).splitlines()):
+        text = re.sub(r"(?i)^(?:[-*] |(?:step )?\d+[.):] )", "", line)
+        action = wording.read_step(text, world.actions(state))
+        if action is not None:
+            plan.append(action)
+            after = world.predict(state, action)
+            state = after.state if isinstance(after, Prediction) else state
+        elif text != line or not _TALK.search(line):
+            return None
+    return plan or None

@@ -3,7 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
@@ -19,7 +19,16 @@ NEXT_PROBLEM = "\nProblem:"
 """Where a base model, having answered, goes on to invent a problem of its own."""
 
 _THINKING = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
-_ANSWER_MARK = re.compile(r"####|\banswer\b[*_]*\s*(?:is\b|would be\b|[:=])", re.IGNORECASE)
+# GSM8K ends on "#### 18", which is not the heading "#### 2. Add".
+_ANSWER_MARK = re.compile(
+    r"####(?= *[^\sA-Za-z]+ *$)|\b(?:answer|(?:correct|right|best) (?:option|choice))\b[*_]*\s*"
+    r"(?:is\b|would be\b|[:=])",
+    re.IGNORECASE | re.MULTILINE,
+)
+_MOST_MARKS = 8
+_SENTENCE_END = re.compile(
+    r"(?<=[.?!])(?<!\b[MD]r\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!\bSt\.)(?<!\b[ap]\.m\.)\s+|\n"
+)
 
 
 class Worked(NamedTuple):
@@ -81,8 +90,7 @@ class Question(ABC):
 
     def read_step(self, reply: str) -> str | None:
         """The same for the reply to a sub-question."""
-        marked = after_mark(reply)
-        return " ".join((marked or reply).lower().split()).strip(" .*") or None
+        return " ".join(next(stated_answers(reply), reply).lower().split()).strip(" .*") or None
 
     def matches(self, answer: str, expected: str) -> bool:
         return answer == expected
@@ -92,8 +100,10 @@ class Question(ABC):
 
     @property
     def last_question(self) -> str:
-        """What the problem itself asks."""
-        return sentences(self.text)[-1]
+        """What the problem itself asks, with any instruction that follows."""
+        parts = sentences(self.text)
+        asking = [at for at, part in enumerate(parts) if part.endswith("?")]
+        return " ".join(parts[asking[-1] if asking else -1 :])
 
     def reasoning(self, model: Meter, settings: TreeSettings) -> Reasoning:
         from foreplan.tasks.questions.subquestions import SubQuestions
@@ -120,7 +130,7 @@ def stored_examples(package: str) -> list[Worked]:
 
 
 def sentences(text: str) -> list[str]:
-    return [one.strip() for one in re.split(r"(?<=[.?!])\s+|\n", text) if one.strip()]
+    return [one.strip() for one in _SENTENCE_END.split(text) if one.strip()]
 
 
 def without_thinking(reply: str) -> str:
@@ -128,10 +138,9 @@ def without_thinking(reply: str) -> str:
     return _THINKING.sub("", reply).rpartition("</think>")[2]
 
 
-def after_mark(reply: str) -> str | None:
-    """What follows the last "the answer is", or the like, to the end of its line."""
-    for mark in reversed(list(_ANSWER_MARK.finditer(reply))):
+def stated_answers(reply: str) -> Iterator[str]:
+    """What follows each "the answer is", or the like, to the end of its line. The last first."""
+    for mark in reversed(list(_ANSWER_MARK.finditer(reply))[-_MOST_MARKS:]):
         rest = reply[mark.end() :].lstrip(" \t\n:*_")
         if rest := re.sub(r"^(\$\$|\\\[)\s*", "", rest).partition("\n")[0].strip():
-            return rest
-    return None
+            yield rest

@@ -1,0 +1,74 @@
+"""The facts that a rule for a tool could be about."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice, permutations
+
+from foreplan.strips.rules import ANY, Action, Atom, RuleProblem, Type
+
+MAX_CANDIDATES = 100
+
+
+class Candidates:
+    """Every predicate that the problem, its rules or its logs know, with the kinds it takes."""
+
+    def __init__(
+        self, problem: RuleProblem, learned: Iterable[Action], seen: dict[str, tuple[Type, ...]]
+    ):
+        self._problem = problem
+        domain = problem.domain
+        self._slots = {
+            name: [set(kind) for kind in kinds]
+            for name, kinds in {**domain.predicates, **domain.mentioned}.items()
+        }
+        self._whole: dict[Atom, None] = {}
+        declared = set(self._slots)
+        uses: list[tuple[Atom, dict[str, Type]]] = [(atom, {}) for atom in problem.init]
+        uses += [(atom, {}) for atom, _ in problem.goal]
+        for action in (*domain.actions.values(), *learned):
+            uses += [
+                (atom, dict(action.parameters)) for atom, _ in action.precondition + action.effect
+            ]
+            self._whole |= {
+                a: None for a, _ in action.precondition + action.effect if _has_constants(a)
+            }
+        for (name, *terms), variables in uses:
+            if name not in declared and name != "=":
+                slots = self._slots.setdefault(name, [set() for _ in terms])
+                for slot, term in zip(slots, terms, strict=False):
+                    kinds = variables.get(term) or problem.objects.get(term, ANY)
+                    slot.update(set(kinds) - {"object"} or ANY)
+        for name, signature in seen.items():
+            self._slots.setdefault(name, [set(kind) for kind in signature])
+
+    def of(self, tool: Action) -> list[Atom]:
+        """Those that share most words with the tool come first, and are kept if there are many."""
+        atoms = [
+            (name, *terms)
+            for name, slots in self._slots.items()
+            for terms in self._fillings(tool, slots)
+        ]
+        variables = {name for name, _ in tool.parameters}
+        atoms += [a for a in self._whole if variables.issuperset(t for t in a[1:] if t[0] == "?")]
+        if not tool.parameters:
+            atoms += [*self._problem.init, *[atom for atom, _ in self._problem.goal]]
+        words = _stems(f"{tool.name} {tool.description}")
+        ranked = sorted(dict.fromkeys(atoms), key=lambda atom: -len(words & _stems(" ".join(atom))))
+        return [atom for atom in ranked if atom[0] != "="][:MAX_CANDIDATES]
+
+    def _fillings(self, tool: Action, slots: list[set[str]]) -> Iterator[Atom]:
+        types = self._problem.domain.types
+        for chosen in islice(permutations(tool.parameters, len(slots)), 1000):
+            if all(
+                kind == ANY or any(types[one] & slot for one in kind)
+                for (_, kind), slot in zip(chosen, slots, strict=True)
+            ):
+                yield tuple(name for name, _ in chosen)
+
+
+def _has_constants(atom: Atom) -> bool:
+    return any(not term.startswith("?") for term in atom[1:])
+
+
+def _stems(text: str) -> set[str]:
+    return {word.lower()[:4] for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", text)}

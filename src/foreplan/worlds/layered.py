@@ -1,0 +1,77 @@
+"""Beliefs from any layer as one set of rules, for the same compiled search as declared ones."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+from foreplan.core.deadline import Deadline
+from foreplan.core.world import NoState, Prediction
+from foreplan.strips.ground import GroundTask
+from foreplan.strips.rules import Action, Atom, Literal, Number, RuleProblem
+from foreplan.worlds.knowledge import Belief
+from foreplan.worlds.rules import RulesWorld, facts_in, masks
+
+Predictor = Callable[[frozenset[Atom], Atom], Sequence[Literal] | None]
+"""From a state and a call to what changes, or None if the call would fail."""
+
+
+class LayeredWorld(RulesWorld):
+    """A tool may have several beliefs, and each is an action of its own.
+
+    A step costs what it is expected to: its own cost for each try, and `penalty` times its doubt.
+    So the search prefers sure and reliable routes.
+    """
+
+    exact = False
+
+    def __init__(
+        self,
+        problem: RuleProblem,
+        beliefs: Sequence[Belief],
+        penalty: float,
+        deadline: Deadline,
+        predictor: Predictor | None = None,
+    ) -> None:
+        """With a `predictor`, the model's beliefs serve distances alone: it predicts each call."""
+        self._beliefs = {str(number): belief for number, belief in enumerate(beliefs)}
+        self._predictor = predictor
+        costs = [cost for one in problem.domain.actions.values() for cost in one.cost]
+        numbers = [cost for cost in costs if cost and not isinstance(cost, tuple)]
+        unit = min(numbers, default=1) if problem.uses_costs else 1
+        actions = {
+            name: _priced(belief, problem, penalty * unit)._replace(name=name)
+            for name, belief in self._beliefs.items()
+        }
+        domain = replace(problem.domain, actions=actions)
+        super().__init__(GroundTask(replace(problem, domain=domain, uses_costs=True), deadline))
+
+    def belief(self, action: int) -> Belief:
+        return self._beliefs[self.task.step(action)[0]]
+
+    def call(self, action: int) -> Atom:
+        """The step, under the tool's own name."""
+        return (self.belief(action).action.name, *self.task.step(action)[1:])
+
+    def predict(self, state: int, action: int) -> Prediction | NoState:
+        outcome, belief = super().predict(state, action), self.belief(action)
+        if isinstance(outcome, NoState):
+            return outcome  # A failed precondition never reaches the model.
+        after = outcome.state
+        if self._predictor and belief.layer == "model":
+            facts = frozenset(self.task.facts[number] for number in facts_in(state))
+            changes = self._predictor(frozenset(f for f in facts if f[0] != "="), self.call(action))
+            if changes is None:
+                return NoState.ILLEGAL
+            # Bit 0 stands for the facts that no rule can ever need.
+            add, delete = masks(map(self.task.literal, changes))
+            after = (state & ~delete | add) & ~1
+        return Prediction(after, belief.confidence * belief.reliability, belief.layer)
+
+
+def _priced(belief: Belief, problem: RuleProblem, penalty: float) -> Action:
+    tool = problem.domain.actions.get(belief.action.name, belief.action)
+    terms = tool.cost if problem.uses_costs else (1,)
+    own = sum(term for term in terms if not isinstance(term, tuple))
+    extra = (own or penalty) * (1 / belief.reliability - 1) + penalty * (1 - belief.confidence)
+    rounded: Number = Fraction(f"{extra:.3g}") if extra else 0
+    return belief.action._replace(cost=(*terms, rounded), has_rules=True)
