@@ -17,9 +17,9 @@ from statistics import fmean
 import foreplan as fp
 from foreplan.core.deadline import NEVER
 from foreplan.core.model import Reply, Score
-from foreplan.learning.facts import read_fact
 from foreplan.lm.meter import Meter
 from foreplan.strips.check import step_cost
+from foreplan.strips.facts import read_fact
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.planner import find_plan
 from foreplan.strips.rules import Literal

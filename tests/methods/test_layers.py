@@ -234,3 +234,27 @@ def test_the_command_says_which_layer_predicted_each_step(cli):
     done = cli("solve", RELEASE, "--logs", CALLS)
     assert done.returncode == 0
     assert "(deploy web) ; logs, confidence 0.30\n; cost = 3 (3 steps), predicted\n" in done.stdout
+
+
+def test_a_learners_rules_verify_nothing_and_prove_nothing():
+    learner = fp.learn(CALLS)
+    found = fp.solve(learner.problem(["tested(web)"], ["live(web)"]))
+    assert (found.plan, found.verified, found.optimal) == (["(deploy web)"], False, False)
+    assert fp.solve(learner.problem(["built(web)"], ["live(web)"])).status == "not_found"
+
+
+def test_a_domain_learned_with_no_names_takes_a_typed_problem(cli, tmp_path):
+    (tmp_path / "p").write_text(
+        "(define (problem p) (:domain ops) (:objects web - service)"
+        " (:init (tested web)) (:goal (live web)))"
+    )
+    assert cli("learn", CALLS, "--out", "d").returncode == 0
+    assert cli("solve", "d", "p").stdout.startswith("(deploy web)")
+
+
+def test_named_arguments_in_a_log_follow_the_tools_own_order(tmp_path):
+    call = {"call": "Copy", "args": {"to": "b", "source": "a"}}
+    line = call | {"before": ["merged(a)"], "after": ["merged(a)", "live(b)"]}
+    (tmp_path / "log").write_text(json.dumps(line))
+    problem = release({"name": "Copy", "parameters": ["source", "to"]}, goal=["live(db)"])
+    assert fp.solve(problem, logs=tmp_path / "log").plan == ["(Copy web db)"]

@@ -5,12 +5,10 @@ import json
 import sys
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from foreplan.core.result import Effort
 from foreplan.core.words import counted, printable
 
 if TYPE_CHECKING:
-    from foreplan.core.answer import Answer
-    from foreplan.core.result import Result
-
     Commands = argparse._SubParsersAction["Parser"]
 
 
@@ -32,7 +30,7 @@ def add_command(commands: "Commands", name: str, summary: str, *examples: str) -
     )
 
 
-def effort(result: "Result | Answer") -> str:
+def effort(result: Effort) -> str:
     unusable = f"{result.unusable_replies:,} unusable, " if result.unusable_replies else ""
     return f"{counted(result.llm_calls, 'model call')}, {unusable}{result.seconds:.3f} s"
 

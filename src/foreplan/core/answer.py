@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from foreplan.core.result import Effort
+
 
 @dataclass(frozen=True)
 class Step:
@@ -15,7 +17,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Answer(Effort):
     """The fields of `foreplan ask --json`. It is true if there is an answer, right or not."""
 
     status: Literal["answered", "unreadable", "budget"]
@@ -27,16 +29,9 @@ class Answer:
     """Each answer that was reached, with its share of the vote, heaviest first."""
     claims: list[str] = field(default_factory=list)
     """For logic, the proof: the claims in order."""
-    method: str = ""
-    llm_calls: int = 0
-    prompt_tokens: int = 0
-    generated_tokens: int = 0
-    unusable_replies: int = 0
-    expanded: int = 0
-    seconds: float = 0.0
 
     def __bool__(self) -> bool:
         return self.status == "answered"
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {"status": self.status, "answer": self.answer} | asdict(self)

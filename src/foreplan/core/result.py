@@ -6,8 +6,21 @@ from typing import Any, Literal
 Status = Literal["solved", "unsolvable", "budget", "not_found"]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Effort:
+    """What a result or an answer took."""
+
+    method: str = ""
+    llm_calls: int = 0
+    prompt_tokens: int = 0
+    generated_tokens: int = 0
+    unusable_replies: int = 0
+    expanded: int = 0
+    seconds: float = 0.0
+
+
 @dataclass(frozen=True)
-class Result:
+class Result(Effort):
     """The fields of `foreplan solve --json`. It is true if a plan was found."""
 
     status: Status
@@ -19,13 +32,6 @@ class Result:
     """Whether it is proved that no plan costs less."""
     verified: bool = False
     """Whether the plan was replayed on the true rules, apart from the search."""
-    method: str = ""
-    llm_calls: int = 0
-    prompt_tokens: int = 0
-    generated_tokens: int = 0
-    unusable_replies: int = 0
-    expanded: int = 0
-    seconds: float = 0.0
     details: dict[str, Any] = field(default_factory=dict)
     """Figures particular to the method."""
     actions: list[Any] = field(default_factory=list, repr=False)
@@ -35,7 +41,8 @@ class Result:
         return self.status == "solved"
 
     def to_dict(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "actions"}
+        own_first = sorted(fields(self), key=lambda one: bool(one.kw_only))
+        return {one.name: getattr(self, one.name) for one in own_first if one.name != "actions"}
 
 
 def out_of_budget(limit: object) -> Result:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from foreplan.core.deadline import Deadline, OutOfBudget
 from foreplan.core.errors import InputError
-from foreplan.learning.facts import Fact, State
 from foreplan.learning.guesses import optimistic
 from foreplan.learning.learner import Learner, Objects
 from foreplan.learning.probes import Prober
 from foreplan.strips.check import check
+from foreplan.strips.facts import Fact, State
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.planner import find_plan
 from foreplan.strips.rules import Action, Atom, Literal, RuleProblem

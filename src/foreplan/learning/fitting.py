@@ -7,7 +7,7 @@ from itertools import combinations
 from foreplan.core.files import FilePath, read_source
 from foreplan.learning.learner import Learner
 from foreplan.strips.formulas import typed_list
-from foreplan.strips.rules import ANY, Atom, Domain, Type
+from foreplan.strips.rules import ANY, LEARNED, Atom, Domain, Type
 from foreplan.strips.sexpr import Form, parse
 
 Group = frozenset[str]
@@ -18,7 +18,7 @@ Group = frozenset[str]
 class Usage:
     """What some problem files expect of their domain."""
 
-    name: str = "learned"
+    name: str = LEARNED
     objects: dict[str, set[str]] = field(default_factory=dict)
     facts: list[Atom] = field(default_factory=list)
     functions: dict[str, tuple[Type, ...]] = field(default_factory=dict)

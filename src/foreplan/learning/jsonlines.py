@@ -8,8 +8,8 @@ import msgspec
 
 from foreplan.core.errors import InputError
 from foreplan.core.words import listed
-from foreplan.learning.facts import Fact, read_fact
 from foreplan.learning.vocabulary import Vocabulary
+from foreplan.strips.facts import Fact, read_fact
 from foreplan.strips.rules import Atom
 
 _Value = str | int | float | bool
@@ -43,9 +43,8 @@ _DECODER = msgspec.json.Decoder(
 class LineReader:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._order = {
-            action: [name.removeprefix("?") for name, _ in parameters]
+            action.lower(): [name.removeprefix("?").lower() for name, _ in parameters]
             for action, parameters in vocabulary.parameters.items()
-            if vocabulary.closed
         }
 
     def read(self, text: str) -> tuple[Iterable[Fact], Fact, Iterable[Fact], bool]:

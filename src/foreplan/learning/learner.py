@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from foreplan.learning.facts import Fact, State, read_fact
 from foreplan.learning.guesses import optimistic as relax
 from foreplan.learning.history import History, Sample
 from foreplan.learning.induction import induce
 from foreplan.learning.preconditions import Context
 from foreplan.learning.rule import Rule
 from foreplan.learning.vocabulary import Vocabulary
-from foreplan.strips.rules import ANY, Action, Atom, Domain, Literal, RuleProblem
+from foreplan.strips.facts import Fact, State, read_fact
+from foreplan.strips.rules import ANY, LEARNED, Action, Atom, Domain, Literal, RuleProblem
 
 Objects = Mapping[str, frozenset[str]]
 
@@ -118,7 +118,7 @@ class Learner:
                 shared = frozenset.intersection(*[domain.types[one] for one in kind])
                 found[value] = found.get(value, shared) | shared
         found |= {**domain.constants, **(objects or {})}
-        return RuleProblem("learned", domain, init, tuple(wanted), found)
+        return RuleProblem(LEARNED, domain, init, tuple(wanted), found, predicted=True)
 
     @property
     def _varied(self) -> bool:

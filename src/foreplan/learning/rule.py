@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
-from foreplan.learning.facts import State
+from foreplan.strips.facts import State
 from foreplan.strips.rules import Action, Atom, Literal, bound
 
 FULL_CONFIDENCE = 10

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from foreplan.core.errors import InputError
 from foreplan.core.files import Source
-from foreplan.learning.facts import State
 from foreplan.learning.learner import Learner
+from foreplan.strips.facts import State
 from foreplan.strips.rules import Atom
 from foreplan.strips.sexpr import without_comments
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.words import counted
-from foreplan.learning.facts import Fact, State, read_fact, read_state
-from foreplan.strips.rules import ANY, Atom, Domain, Type
+from foreplan.strips.facts import Fact, State, read_fact, read_state
+from foreplan.strips.rules import ANY, LEARNED, Atom, Domain, Type
 
 MAX_ACTIONS = 10_000
 _MAX_PREDICATES = 20_000
@@ -17,7 +17,7 @@ class Vocabulary:
     """A signature that declares predicates is closed: its names, in any letter case, are all."""
 
     def __init__(self, signature: Domain | None) -> None:
-        self.signature = replace(signature or Domain("learned", {}), actions={})
+        self.signature = replace(signature or Domain(LEARNED, {}), actions={})
         actions = signature.actions.values() if signature else ()
         self.parameters = {action.name: action.parameters for action in actions}
         self.predicates = dict(self.signature.predicates)

@@ -9,7 +9,7 @@ from foreplan.core.deadline import Deadline, OutOfBudget
 from foreplan.core.errors import InputError
 from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel
-from foreplan.core.result import Result, out_of_budget
+from foreplan.core.result import Result, Status, out_of_budget
 from foreplan.core.words import listed
 from foreplan.core.world import Problem
 from foreplan.methods.call import Call
@@ -51,6 +51,10 @@ def solve(
         result: Result = call.method.load()(run := Run(call, problem))
     except OutOfBudget as limit:
         result = out_of_budget(limit)
+    if isinstance(problem, RuleProblem) and problem.predicted and result.status != "budget":
+        status: Status = "solved" if result else "not_found"
+        reason = f"predicted by learned rules, not verified. On those rules: {result.reason}"
+        result = replace(result, status=status, reason=reason, verified=False, optimal=False)
     expanded = result.expanded + (
         run.expanded_before + run.graph.expanded if run and run.graph else 0
     )

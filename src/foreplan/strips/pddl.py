@@ -1,6 +1,7 @@
 """The reader of PDDL domains and problems."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from foreplan.core.errors import did_you_mean
 from foreplan.core.files import Source
@@ -14,7 +15,17 @@ from foreplan.strips.formulas import (
     unsupported,
     variables,
 )
-from foreplan.strips.rules import Action, Atom, Domain, Number, RuleProblem, Type, written
+from foreplan.strips.rules import (
+    ANY,
+    LEARNED,
+    Action,
+    Atom,
+    Domain,
+    Number,
+    RuleProblem,
+    Type,
+    written,
+)
 from foreplan.strips.sexpr import Form, parse
 
 # Requirements are not checked: real files leave them out, and declare ones that they never use.
@@ -43,9 +54,11 @@ def read_domain(source: Source) -> Domain:
 
 def read_problem(source: Source, domain: Domain) -> RuleProblem:
     name, define, sections = _definition(source, "problem")
+    if domain.name == LEARNED and len(domain.types) == 1:
+        domain = replace(domain, types=_types_used(sections[":objects"]))
     for form in sections[":domain"]:
         form.end(2)
-        if (wanted := form.word(1, "the domain's name")) != domain.name:
+        if (wanted := form.word(1, "the domain's name")) != domain.name != LEARNED:
             raise form.error(
                 f'this problem is for domain "{wanted}", but the domain is "{domain.name}".', 1
             )
@@ -118,6 +131,11 @@ def _types(forms: list[Form]) -> Types:
                 waiting += parents[current]
         types[name] = frozenset(seen)
     return types
+
+
+def _types_used(forms: list[Form]) -> Types:
+    kinds = (kind for form in forms for _, _, kind in typed_list(form, 1, None))
+    return {name: frozenset([name, *ANY]) for kind in (ANY, *kinds) for name in kind}
 
 
 def _objects(forms: list[Form], types: Types, constants: Types) -> Types:

@@ -15,6 +15,9 @@ Type = tuple[str, ...]
 
 ANY: Type = ("object",)
 
+LEARNED = "learned"
+"""The name of a domain that was learned with no names to go by. It suits any problem."""
+
 
 class Literal(NamedTuple):
     """An atom, or its absence. The predicate `=` compares its two arguments."""
@@ -80,6 +83,8 @@ class RuleProblem:
     """If not, every step costs 1, as in a PDDL problem with no `:metric`."""
     source: str = "problem"
     """The file's name, for messages."""
+    predicted: bool = False
+    """Whether the rules are learned, so that they verify no plan and prove nothing."""
 
     def members(self, kind: Type) -> list[str]:
         """The objects of a type, in the order of their declaration."""

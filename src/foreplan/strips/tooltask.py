@@ -9,7 +9,7 @@ import msgspec
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.files import Source
 from foreplan.core.words import counted, printable
-from foreplan.learning.facts import read_fact
+from foreplan.strips.facts import read_fact
 from foreplan.strips.jsonfile import Path, error_at, read_json
 from foreplan.strips.rules import ANY, Action, Atom, Domain, Literal, RuleProblem, Type
 

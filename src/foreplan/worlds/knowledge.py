@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from foreplan.core.files import FilePath
-from foreplan.learning.facts import Fact
 from foreplan.learning.guesses import optimistic
 from foreplan.learning.logs import learn
 from foreplan.learning.rule import Rule
+from foreplan.strips.facts import Fact
 from foreplan.strips.rules import Action, Atom, Literal, RuleProblem, bound
 
 LAYERS = ("rules", "logs", "model")

@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 from foreplan.strips.kernels.arena import STOP, WORK, Lists, copy, has, ints, longs, put, span
 from foreplan.strips.kernels.machine import Ints, Longs, bit, lowest_bit
-from foreplan.strips.kernels.pairs import ANALYSIS_LIMIT, Matrix, new_matrix, possible_after, row
+from foreplan.strips.kernels.pairs import (
+    ANALYSIS_LIMIT,
+    Matrix,
+    effort_due,
+    new_matrix,
+    possible_after,
+    row,
+)
 from foreplan.strips.kernels.task import DONE, Task, members
 
 
@@ -85,13 +92,10 @@ def _propagate(arena: Longs, task: Task, labels: Matrix) -> bool:
         sweep += 1
         # Operators are in the order of their reach, so preconditions already have labels.
         for operator in range(task.goal + 1):
-            stale = False
-            for place in span(task.pre, operator):
-                stale |= changed_in[task.pre.items[place]] >= max(sweep - 1, 0)
-            effort += 4
-            if not stale:
+            due = effort_due(task, operator, changed_in, sweep)
+            effort += 4 + due
+            if due == 0:
                 continue
-            effort += task.words * (len(span(task.pre, operator)) + len(span(task.add, operator)))
             if effort > ANALYSIS_LIMIT or arena[STOP] != 0:
                 return False
             for at in range(task.words):

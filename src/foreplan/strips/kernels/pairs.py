@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from foreplan.strips.kernels.arena import STOP, copy, has, has_room, ints, longs, put, span
-from foreplan.strips.kernels.machine import Longs, view
+from foreplan.strips.kernels.machine import Ints, Longs, view
 from foreplan.strips.kernels.task import Task, apply, members
 
 # An analysis that needs more word operations than this is given up.
@@ -57,6 +57,14 @@ def possible_after(task: Task, pairs: Matrix, operator: int, found: Longs) -> bo
     return True
 
 
+def effort_due(task: Task, operator: int, changed_in: Ints, sweep: int) -> int:
+    """What it takes to redo an operator in a fixed-point sweep: 0 if no precondition changed."""
+    for place in span(task.pre, operator):
+        if changed_in[task.pre.items[place]] >= sweep - 1:
+            return task.words * (len(span(task.pre, operator)) + len(span(task.add, operator)))
+    return 0
+
+
 def _saturate(arena: Longs, task: Task, pairs: Matrix) -> bool:
     after, new = longs(arena, task.words), longs(arena, task.words)
     listed, changed_in = ints(arena, task.facts), ints(arena, task.facts)
@@ -66,13 +74,10 @@ def _saturate(arena: Longs, task: Task, pairs: Matrix) -> bool:
     while last_change == sweep:
         sweep += 1
         for operator in range(task.goal):
-            stale = False
-            for place in span(task.pre, operator):
-                stale |= changed_in[task.pre.items[place]] >= sweep - 1
-            effort += 4
-            if not stale:
+            due = effort_due(task, operator, changed_in, sweep)
+            effort += 4 + due
+            if due == 0:
                 continue
-            effort += task.words * (len(span(task.pre, operator)) + len(span(task.add, operator)))
             if effort > ANALYSIS_LIMIT or arena[STOP] != 0:
                 return False
             if not possible_after(task, pairs, operator, after):

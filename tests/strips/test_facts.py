@@ -1,7 +1,7 @@
 import pytest
 
 from foreplan import InputError
-from foreplan.learning.facts import read_fact
+from foreplan.strips.facts import read_fact
 
 
 @pytest.mark.parametrize(
