@@ -19,4 +19,5 @@ lint: .venv/.dev
 
 .venv/.local .venv/.dev: .venv/.%: pyproject.toml constraints.txt | .venv/bin/python
 	$(PIP) --editable ".[$*]"
+	.venv/bin/python -m compileall -q src
 	touch $@
