@@ -5,10 +5,12 @@ and only a description for the rest. Success is judged by running the steps in t
 
 With no --model the model is SCRIPTED: it knows the true world, and a tenth of its replies are
 wrong. The same prompt always gets the same scores and the same greedy text. A token is a word.
+It reads no rules, logs or descriptions, so it shows what a method spends, not what a model knows.
 """
 
 import argparse
 import re
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 from random import Random
@@ -42,23 +44,33 @@ class Setting:
 
     def in_words(self):
         """For the methods that keep all they know in the prompt."""
-        lines = []
-        for tool in self.world.episode(0, self.without_rules).domain.actions.values():
+        domain = self.world.episode(0, self.without_rules).domain
+        known = [
+            (name, *[f"?{kind}" for (kind,) in kinds]) for name, kinds in domain.mentioned.items()
+        ]
+        lines = [f"Facts that exist: {facts(known)}."]
+        for tool in domain.actions.values():
             lines.append(introduced(tool).replace("\n", ". ") + f" Cost {tool.cost[0]}.")
             if tool.has_rules:
                 lines.append(
                     f"  Needs {literals(tool.precondition)}. Gives {literals(tool.effect)}."
                 )
-            # Each distinct outcome once, with the facts about the call's own objects.
-            for before, call, after, success in {
-                (len(one.before), one.success): one for one in self.logs.get(tool.name, ())
-            }.values():
-                about = facts(fact for fact in before if set(fact) & set(call))
-                outcome = f"added {facts(after - before)}, removed {facts(before - after)}"
-                lines.append(
-                    f"  Once, with {about}: {as_call(call)} {outcome if success else 'failed'}."
+            # Every logged call, by the facts about its own objects; equal ones are counted.
+            seen = Counter(
+                f"with {about(before, call)}: "
+                + (
+                    f"added {about(after - before, call)}, removed {about(before - after, call)}"
+                    if success
+                    else "failed"
                 )
+                for before, call, after, success in self.logs.get(tool.name, ())
+            )
+            lines += [f"  Seen {count} times {outcome}." for outcome, count in seen.items()]
         return "\n".join(lines)
+
+
+def about(state, call):
+    return ", ".join(sorted(fact[0] for fact in state if set(fact) & set(call))) or "nothing"
 
 
 def facts(atoms):
@@ -181,7 +193,7 @@ def act(problem, truth, knowledge, model, options):
     return spent
 
 
-def episodes(setting, method, options, model, count):
+def episodes(setting, method, options, model, count, max_calls):
     """For each episode: its cost over the least (None if it failed), its calls and its tokens."""
     knowledge = fp.Knowledge(setting.world.episode(0, setting.without_rules))
     for observation in (one for some in setting.logs.values() for one in some):
@@ -190,17 +202,12 @@ def episodes(setting, method, options, model, count):
     for number in range(count):
         truth = setting.world.episode(number)
         model.simulator = simulator = Simulator(truth, words)
-        meter = Meter(model, seed=number)
+        meter = Meter(model, seed=number, max_calls=max_calls)
         if method == "gats":
             problem = setting.world.episode(number, setting.without_rules)
             cost = act(problem, truth, knowledge, meter, options)
         else:
-            try:
-                cost = fp.solve(
-                    simulator, method, model=meter, max_depth=STEP_LIMIT, **options
-                ).cost
-            except fp.InputError:  # The prompt has outgrown the model's context.
-                cost = None
+            cost = fp.solve(simulator, method, model=meter, max_depth=STEP_LIMIT, **options).cost
         yield (
             cost and cost / fp.solve(truth).cost,
             meter.calls,
@@ -211,10 +218,18 @@ def episodes(setting, method, options, model, count):
 def row(label, given, method="gats", mix=(60, 30, 10), rate=0.1, **options):
     sizes = [given.tools or 20 + 180 * n // max(given.worlds - 1, 1) for n in range(given.worlds)]
     model = real_model(given.model) if given.model else Scripted(rate)
-    if given.model:
-        options["max_calls"] = 60
+    max_calls = options.pop("max_calls", given.max_calls)
     runs = [
-        list(episodes(Setting(given.first + n, size, mix), method, options, model, given.episodes))
+        list(
+            episodes(
+                Setting(given.first + n, size, mix),
+                method,
+                options,
+                model,
+                given.episodes,
+                max_calls,
+            )
+        )
         for n, size in enumerate(sizes)
     ]
     flat = [one for run in runs for one in run]
@@ -226,9 +241,10 @@ def row(label, given, method="gats", mix=(60, 30, 10), rate=0.1, **options):
         for part in (slice(quarter), slice(-quarter, None))
     )
     cost = f"{fmean(won):.2f}" if won else ""
+    in_wins = f"{fmean(one[1] for one in flat if one[0]):.2f}" if won else ""
     print(
         f"| {label} | {len(won) / len(flat):.1%} | {cost} | {calls:,.1f} | {tokens:,.0f} "
-        f"| {early:.2f} | {late:.2f} |",
+        f"| {early:.2f} | {late:.2f} | {in_wins} |",
         flush=True,
     )
 
@@ -264,11 +280,12 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--model")
     parser.add_argument("--worlds", type=int, default=10)
-    parser.add_argument("--first", type=int, default=100, help="the seed of the first world")
+    parser.add_argument("--first", type=int, default=200, help="the seed of the first world")
     parser.add_argument("--tools", type=int, help="in each world; by default from 20 to 200")
+    parser.add_argument("--max-calls", type=int, help="for an episode")
     parser.add_argument("--episodes", type=int, default=20)
     given = parser.parse_args()
     print("| | Success | Cost over the least | Calls a world | Tokens a world ", end="")
-    print(f"| Calls an episode, first quarter | Last quarter |\n{'|---' * 7}|")
+    print(f"| Calls an episode, first quarter | Last quarter | If won |\n{'|---' * 8}|")
     for name in given.parts:
         parts[name](given)

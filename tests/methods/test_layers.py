@@ -3,7 +3,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import BACKUP, ROOT
+from samples import BACKUP, ROOT, ferry
 from scripted import Scripted
 
 import foreplan as fp
@@ -83,7 +83,7 @@ def test_whatever_a_model_scores_the_draft_is_a_valid_rule(random):
     assert result.status in ("solved", "not_found")
     assert not result.verified
     for draft in knowledge.drafts["deploy"]:
-        for (name, *terms), _ in draft.action.precondition + draft.action.effect:
+        for (name, *terms), _ in draft.precondition + draft.effect:
             assert name in ("merged", "built", "tested", "live")
             assert terms == ["?service"]
 
@@ -243,18 +243,61 @@ def test_a_learners_rules_verify_nothing_and_prove_nothing():
     assert fp.solve(learner.problem(["built(web)"], ["live(web)"])).status == "not_found"
 
 
-def test_a_domain_learned_with_no_names_takes_a_typed_problem(cli, tmp_path):
+def test_a_domain_learned_with_no_names_takes_untyped_problems_only(cli, tmp_path):
     (tmp_path / "p").write_text(
-        "(define (problem p) (:domain ops) (:objects web - service)"
-        " (:init (tested web)) (:goal (live web)))"
+        "(define (problem p) (:domain ops) (:objects web) (:init (tested web)) (:goal (live web)))"
     )
     assert cli("learn", CALLS, "--out", "d").returncode == 0
     assert cli("solve", "d", "p").stdout.startswith("(deploy web)")
+    (tmp_path / "p").write_text((tmp_path / "p").read_text().replace("web)", "web - service)", 1))
+    assert "Learn it again with --problem" in cli("solve", "d", "p").stderr
 
 
 def test_named_arguments_in_a_log_follow_the_tools_own_order(tmp_path):
     call = {"call": "Copy", "args": {"to": "b", "source": "a"}}
     line = call | {"before": ["merged(a)"], "after": ["merged(a)", "live(b)"]}
     (tmp_path / "log").write_text(json.dumps(line))
-    problem = release({"name": "Copy", "parameters": ["source", "to"]}, goal=["live(db)"])
+    problem = release(
+        {"name": "Copy", "parameters": ["source", "to"]}, goal=["live(db)"], objects={}
+    )
     assert fp.solve(problem, logs=tmp_path / "log").plan == ["(Copy web db)"]
+
+
+def test_a_condition_that_no_plan_can_meet_is_the_only_one_dropped():
+    knowledge = fp.Knowledge(release())
+    for n in range(200):
+        before = [f"{fact}(s{n})" for fact in ("built", "tested", "approved")]
+        knowledge.observe(before, f"deploy(s{n})", [*before, f"live(s{n})"])
+    result = fp.solve(release(), knowledge=knowledge)
+    assert (result.plan, layers_of(result)[-1]) == (PLAN, ("logs", 0.2))
+    assert result.details["steps"][-1]["does_without"] == ["(approved web)"]
+    assert not fp.solve(release(), knowledge=knowledge, logs_threshold=0.9)
+
+
+def test_a_fact_of_every_log_is_not_taken_for_granted_where_it_is_false():
+    tools = [{"name": "log in", "add": ["user is known"]}, *[{"name": f"do {x}"} for x in "abc"]]
+    problem = fp.parse_problem(json.dumps({"init": [], "goal": ["a done"], "actions": tools}))
+    knowledge = fp.Knowledge(problem)
+    for x in "abc" * 10:
+        knowledge.observe(["user is known"], f"do {x}", ["user is known", f"{x} done"])
+    assert fp.solve(problem, knowledge=knowledge).plan == ["(log in)", "(do a)"]
+
+
+def test_failures_from_before_a_draft_count_against_it():
+    knowledge = fp.Knowledge(release())
+    for _ in range(2):
+        knowledge.observe(["merged(web)"], "deploy(web)", None, success=False)
+    result = fp.solve(release(), knowledge=knowledge, model=saying(TRUE[1]))
+    assert result.status == "not_found"
+    assert "deploy has only failed in the logs" in result.reason
+
+
+def test_logs_are_never_passed_over_in_silence(tmp_path):
+    with pytest.raises(fp.InputError, match="cannot read it"):
+        fp.solve(fp.load_problem(BACKUP), logs=tmp_path / "none")
+    (tmp_path / "log").write_text(CALLS.read_text().replace("deploy", "Deploy"))
+    assert "The logs also have Deploy" in fp.solve(release(), logs=tmp_path / "log").reason
+
+
+def test_a_guessed_step_with_no_cost_is_left_out():
+    assert fp.solve(ferry(), layers="logs", past_runs=20).status in ("solved", "not_found")

@@ -3,10 +3,10 @@
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from foreplan.cli.options import add_options, loader, options_in
 from foreplan.cli.terminal import add_command, effort, show, show_json
@@ -37,7 +37,12 @@ def declare(commands: "Commands") -> None:
     add("second", metavar="PROBLEM.pddl", nargs="?")
     add("--method", default="auto", metavar="M", help=f"{', '.join(FOR_PLANS)} (auto)")
     add("--json", action="store_true", help="print the result as one JSON object")
-    add("--logs", nargs="+", metavar="FILE", help="past calls, to learn the tools that lack rules")
+    add(
+        "--logs",
+        action="append",
+        metavar="FILE",
+        help="past calls of tools that lack rules; repeatable",
+    )
     add_options(parser, FOR_PLANS.values())
 
 
@@ -102,12 +107,20 @@ def as_plan_file(result: Result) -> str:
     comments = "\n".join([*notes, effort(result)]).split("\n")
     lines = result.plan
     if any(step["layer"] != "rules" for step in result.details.get("steps", ())):
-        lines = [
-            "{step} ; {layer}, confidence {confidence:.2f}".format(**step)
-            for step in result.details["steps"]
-        ]
+        lines = list(map(_with_source, result.details["steps"]))
         rates = ", ".join(
             f"{name} {rate:.0%}" for name, rate in result.details["hit_rates"].items()
         )
         comments.insert(-1, f"predictions came from: {rates}")
     return "\n".join([*lines, *[f"; {line}" for line in comments]])
+
+
+def _with_source(step: Mapping[str, Any]) -> str:
+    without = (
+        f", never seen without {' '.join(step['does_without'])}" if "does_without" in step else ""
+    )
+    return (
+        f"{step['step']} ; {step['layer']}, confidence {step['confidence']:.2f}{without}".replace(
+            "\n", " "
+        )
+    )

@@ -9,7 +9,7 @@ from foreplan.learning.induction import induce
 from foreplan.learning.preconditions import Context
 from foreplan.learning.rule import Rule
 from foreplan.learning.vocabulary import Vocabulary
-from foreplan.strips.facts import Fact, State, read_fact
+from foreplan.strips.facts import Fact, State
 from foreplan.strips.rules import ANY, LEARNED, Action, Atom, Domain, Literal, RuleProblem
 
 Objects = Mapping[str, frozenset[str]]
@@ -61,6 +61,20 @@ class Learner:
         self._stale.add(step[0])
         self.observations += 1
 
+    def notice(self, state: State) -> None:
+        """Take in a state with no call. What it lacks can no longer be taken for granted."""
+        if not self._unchanging <= state:
+            self._unchanging &= state
+            self._stale.update(self._histories)
+
+    def failures(self, action: str) -> list[tuple[Sample, int]]:
+        """The remembered calls that failed or changed nothing, and how many each stands for."""
+        history = self._histories.get(action)
+        kept = history.weighted() if history else ()
+        return [
+            (one, count) for one, count in kept if not (one.success and (one.gained or one.lost))
+        ]
+
     @property
     def rules(self) -> Mapping[str, Rule]:
         """A rule for every action known. One that has never worked has no support."""
@@ -106,9 +120,12 @@ class Learner:
         `objects` gives each object's types, as `RuleProblem.objects` does. Others that the state
         or the goal names get the types that the predicates ask of them.
         """
-        vocabulary, domain = self.vocabulary, self.domain(optimistic=optimistic)
-        init = tuple(sorted(vocabulary.state(state)))
-        wanted = [one if isinstance(one, Literal) else Literal(read_fact(one)) for one in goal]
+        vocabulary = self.vocabulary
+        self.notice(now := vocabulary.state(state))
+        init, domain = tuple(sorted(now)), self.domain(optimistic=optimistic)
+        wanted = [
+            one if isinstance(one, Literal) else Literal(vocabulary.read(one)) for one in goal
+        ]
         if vocabulary.closed:
             wanted = [Literal(tuple(map(str.lower, atom)), holds) for atom, holds in wanted]
         found: dict[str, frozenset[str]] = {}

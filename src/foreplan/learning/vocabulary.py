@@ -26,8 +26,11 @@ class Vocabulary:
         """Predicates in the logs that a closed signature lacks."""
         self._checked: set[Atom] = set()
 
+    def read(self, fact: Fact) -> Atom:
+        return (fact,) if self.signature.verbatim and isinstance(fact, str) else read_fact(fact)
+
     def call(self, call: Fact) -> Atom:
-        atom = read_fact(call)
+        atom = self.read(call)
         if self.closed:
             atom = tuple(map(str.lower, atom))
         name, arity = atom[0], len(atom) - 1
@@ -45,7 +48,7 @@ class Vocabulary:
         # A fact that was checked before is an atom already, so a repeated state costs one pass.
         if isinstance(facts, frozenset) and facts <= self._checked:
             return facts
-        state = read_state(facts)
+        state = read_state(facts, self.read)
         if new := state - self._checked:
             if len(self._checked) > _MAX_CHECKED:
                 self._checked.clear()

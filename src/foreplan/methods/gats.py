@@ -2,11 +2,13 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from foreplan.core.errors import InputError
+from foreplan.core.notices import notify
 from foreplan.core.result import Result, out_of_budget
 from foreplan.core.words import listed
+from foreplan.methods.registry import LAYER_OPTIONS
 from foreplan.methods.run import Run
 from foreplan.methods.subject import RuleSubject
 from foreplan.search.graph import Ending
@@ -16,6 +18,9 @@ from foreplan.strips.planner import Outcome
 from foreplan.strips.rules import plain_number, written
 from foreplan.worlds.routes import Routes
 from foreplan.worlds.rules import RulesWorld
+
+if TYPE_CHECKING:
+    from foreplan.methods.layers import Layers
 
 DISTANCE_WORK = 20_000_000
 _LAYERS = ("rules", "logs", "model")
@@ -56,6 +61,7 @@ class _Walk:
         if result:
             details["steps"] = [
                 {"step": step, "layer": graph.layer[edge], "confidence": graph.confidence[edge]}
+                | routes.world.caveats(graph.action[edge])
                 for step, edge in zip(result.plan, self.ending.path or (), strict=True)
             ]
         return replace(result, details=result.details | details)
@@ -64,8 +70,13 @@ class _Walk:
 def gats(run: Run) -> Result:
     subject, options = _with_rules(run), run.options
     budget = options.get("iterations", 10)
-    if subject.lacks_rules or options.keys() & {"layers", "propose"}:
-        return _on_layers(run, subject, budget)
+    if subject.lacks_rules or options.keys() & set(LAYER_OPTIONS.split()):
+        from foreplan.methods.layers import Layers
+
+        layers = Layers(run, subject)
+        if subject.lacks_rules or "rules" not in layers.on or options.get("propose"):
+            return _on_layers(run, subject, layers, budget)
+        notify("Every tool has declared rules, so the other layers are not asked.")
     return _on_rules(run, subject, budget, "GATS")
 
 
@@ -92,10 +103,8 @@ def _on_rules(run: Run, subject: RuleSubject, budget: int, name: str) -> Result:
     return walk.reported(run.conclude(walk.ending, how, optimal=optimal))
 
 
-def _on_layers(run: Run, subject: RuleSubject, budget: int) -> Result:
-    from foreplan.methods.layers import Layers
-
-    layers, problem = Layers(run, subject), subject.task.problem
+def _on_layers(run: Run, subject: RuleSubject, layers: "Layers", budget: int) -> Result:
+    problem = subject.task.problem
     for world in layers.worlds():
         walk = _Walk(run, world, budget)
         if walk.first.plan is None and not walk.first.proved:
@@ -105,12 +114,11 @@ def _on_layers(run: Run, subject: RuleSubject, budget: int) -> Result:
         if walk.ending.path is not None:
             break
     else:
-        unknown = [tool.name for tool in layers.unknown()]
-        gaps = f". Neither rules nor logs tell of {listed(unknown, 5)}" if unknown else ""
-        hint = "; a model could draft rules for that" if unknown and not layers.has_model else ""
-        return walk.reported(
-            Result("not_found", f"no plan on what is known of the tools{gaps}{hint}")
-        )
+        gaps = list(layers.gaps())
+        reason = "no plan on what is known of the tools" + (f": {listed(gaps, 5)}" if gaps else "")
+        if layers.strangers:
+            reason += f". The logs also have {listed(layers.strangers, 5)}, which no tool is named"
+        return walk.reported(Result("not_found", reason))
 
     steps = [world.call(walk.search.graph.action[edge]) for edge in walk.ending.path]
     tools = problem.domain.actions

@@ -1,17 +1,22 @@
 """Which layer speaks for each tool, and when the model is asked."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from random import Random
 
 from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.notices import notify
+from foreplan.core.words import listed
+from foreplan.learning.guesses import optimistic
+from foreplan.learning.rule import Rule
 from foreplan.methods.run import Run
 from foreplan.methods.subject import RuleSubject
 from foreplan.strips.rules import Action, Atom, Literal
 from foreplan.tasks.tools import drafting
 from foreplan.tasks.tools.candidates import Candidates
 from foreplan.tasks.tools.walks import past_runs
-from foreplan.worlds.knowledge import LAYERS, MODEL_CONFIDENCE, Belief, Draft, Knowledge
+from foreplan.worlds.knowledge import LAYERS, MODEL_CONFIDENCE, Belief, Knowledge, Loosening
 from foreplan.worlds.layered import LayeredWorld
 
 _PROPOSALS = 3
@@ -22,36 +27,58 @@ class Layers:
 
     def __init__(self, run: Run, subject: RuleSubject) -> None:
         self.run, self.problem, options = run, subject.task.problem, run.options
-        self.on = options.get("layers", "+".join(LAYERS)).replace(",", "+").split("+")
+        named = options.get("layers", LAYERS)
+        self.on = re.split("[+,]", named) if isinstance(named, str) else list(named)
         if wrong := [name for name in self.on if name not in LAYERS]:
             hint = did_you_mean(wrong[0], LAYERS) or f" There are: {', '.join(LAYERS)}."
             raise InputError(f'unknown layer "{wrong[0]}".{hint}')
         self.thresholds = {
-            "logs": options.get("logs_threshold", 0.1),
+            "logs": options.get("logs_threshold", 0.0),
             "model": options.get("model_threshold", 0.0),
         }
-        self.has_model = (
-            "model" in self.on
-            and not run.model.is_control
-            and self.thresholds["model"] <= MODEL_CONFIDENCE
-        )
+        may_ask = "model" in self.on and self.thresholds["model"] <= MODEL_CONFIDENCE
+        self.has_model = may_ask and not run.model.is_control
         self.per_state = options.get("per_state", False)
+        if options.keys() & {"propose", "per_state", "drafts"} and not self.has_model:
+            raise InputError("drafts, per_state and propose need a model, and its layer on.")
+        if self.per_state and options.keys() & {"propose", "drafts"}:
+            raise InputError("per_state makes no drafts, so drafts and propose do not go with it.")
         given = options.get("knowledge") or Knowledge(self.problem, options.get("logs", ()))
         if not isinstance(given, Knowledge) or ("knowledge" in options and "logs" in options):
             raise InputError("give either logs, or knowledge made by fp.Knowledge(problem, logs).")
         self.knowledge = given
         for call in past_runs(subject.world, options.get("past_runs", 0), Random(run.seed)):
             self.knowledge.observe(*call)
+        given.learner.notice(frozenset(self.problem.init))
+        tools = self.problem.domain.actions
+        self.strangers = [name for name in given.learner.vocabulary.parameters if name not in tools]
+        """Names in the logs that are no tool of this problem."""
+        if self.strangers:
+            hint = did_you_mean(self.strangers[0], tools)
+            notify(f"The logs have calls of {listed(self.strangers, 5)}: no tool here.{hint}")
+
+    def gaps(self) -> Iterator[str]:
+        """Why each tool that no layer answers for is so."""
+        for tool in self.unknown():
+            if any(self.knowledge.drafted(tool)) and "model" in self.on:
+                yield f"{tool.name} has only a model's draft"
+            elif "logs" in self.on and (rule := self.knowledge.rule(tool)):
+                below = "is below the threshold in" if rule.reliability else "no longer works in"
+                yield f"{tool.name} {below} the logs"
+            elif "logs" in self.on and self.knowledge.learner.failures(tool.name):
+                yield f"{tool.name} has only failed in the logs"
+            else:
+                yield f"no layer that is on tells of {tool.name}"
 
     def worlds(self) -> Iterator[LayeredWorld]:
         """Ever bolder accounts of the world. The model is asked only if the last had no plan."""
-        last = None
+        tried = []
         for beliefs in self._accounts():
-            if beliefs != last:
+            if beliefs not in tried:
+                tried.append(beliefs)
                 predictor = self._predict if self.per_state else None
                 penalty = self.run.options.get("penalty", 1.0)
                 yield LayeredWorld(self.problem, beliefs, penalty, self.run.deadline, predictor)
-            last = beliefs
 
     def unknown(self) -> list[Action]:
         """The tools for which neither rules nor logs can answer."""
@@ -60,14 +87,24 @@ class Layers:
         ]
 
     def _accounts(self) -> Iterator[list[Belief]]:
-        yield self._beliefs(bold=False)
+        yield self._beliefs()
         drafts = self.run.options.get("drafts", 3) if self.has_model and not self.per_state else 0
-        self._draft(min(drafts, 1))
-        yield self._beliefs(bold=False) + self._stand_ins()
-        yield self._beliefs(bold=True) + self._stand_ins()
+        self._draft(self.unknown(), min(drafts, 1))
+        yield self._beliefs() + self._stand_ins()
+        yield self._beliefs(self._attainable()) + self._stand_ins()
+        # A rule from few calls is strict, so a draft may speak for the states that it rules out.
+        rare = [
+            t
+            for t in self._tools
+            if not self._declared(t) and (r := self.knowledge.rule(t)) and r.rare
+        ]
+        self._draft(rare, min(drafts, 1), about=self._wanted())
+        yield self._beliefs(self._attainable()) + self._stand_ins()
+        yield self._beliefs(_proven) + self._stand_ins()
         for attempts in range(2, drafts + 1):
-            self._draft(attempts, about=self._wanted())
-            yield self._beliefs(bold=True)
+            self._draft(self.unknown(), attempts, about=self._wanted())
+            yield self._beliefs(self._attainable())
+            yield self._beliefs(_proven)
         while (
             drafts and self.run.options.get("propose") and len(self.knowledge.proposed) < _PROPOSALS
         ):
@@ -77,8 +114,8 @@ class Layers:
             if tool is None:
                 return
             self.knowledge.proposed[tool.name] = tool
-            self._draft(1)
-            yield self._beliefs(bold=True)
+            self._draft([tool], 1)
+            yield self._beliefs(self._attainable())
 
     @property
     def _tools(self) -> list[Action]:
@@ -88,41 +125,50 @@ class Layers:
     def _declared(self, tool: Action) -> bool:
         return tool.has_rules and "rules" in self.on
 
-    def _learned(self, tool: Action, *, bold: bool = False) -> list[Belief]:
-        found = list(self.knowledge.learned(tool, bold=bold)) if "logs" in self.on else []
-        return found if found and found[0].confidence >= self.thresholds["logs"] else []
+    def _learned(self, tool: Action, loosening: Loosening | None = None) -> list[Belief]:
+        found = self.knowledge.learned(tool, loosening) if "logs" in self.on else ()
+        return [belief for belief in found if belief.confidence >= self.thresholds["logs"]]
 
-    def _beliefs(self, *, bold: bool) -> list[Belief]:
+    def _beliefs(self, loosening: Loosening | None = None) -> list[Belief]:
         beliefs = []
         for tool in self._tools:
             if self._declared(tool):
                 beliefs.append(Belief(tool, "rules", 1.0))
                 continue
-            beliefs += self._learned(tool, bold=bold)
-            # A rule from few calls is strict, so a draft may speak for the states it rules out.
+            beliefs += self._learned(tool, loosening)
             drafted = self.knowledge.drafted(tool) if "model" in self.on else ()
             beliefs += [one for one in drafted if one.confidence >= self.thresholds["model"]]
         return beliefs
 
-    def _draft(self, attempts: int, about: set[str] | None = None) -> None:
-        """Bring each unknown tool up to that many drafts, or those that may touch `about`."""
+    def _supplied(self) -> set[str]:
+        """The predicates that some tool is believed to add."""
+        effects = (belief.action.effect for belief in self._beliefs())
+        return {atom[0] for effect in effects for atom, holds in effect if holds}
+
+    def _attainable(self) -> Loosening:
+        """Keeps every precondition that a plan could meet."""
+        known = self._supplied() | {"=", *[fact[0] for fact in self.problem.init]}
+        return lambda rule: tuple(
+            need for need in rule.action.precondition if not need.holds or need.atom[0] in known
+        )
+
+    def _draft(self, tools: list[Action], attempts: int, about: set[str] | None = None) -> None:
+        """Bring each tool up to that many drafts; with `about`, those that may touch it."""
         known = self.knowledge.drafts
-        tools = [tool for tool in self.unknown() if len(known.get(tool.name, ())) < attempts]
         wanted = [
-            (tool, self._candidates.of(tool), [one.action for one in known.get(tool.name, ())])
+            (tool, self._candidates.of(tool), known.get(tool.name, []))
             for tool in tools
+            if len(known.get(tool.name, ())) < attempts
         ]
         wanted = [one for one in wanted if about is None or about & {fact[0] for fact in one[1]}]
-        for (tool, _, earlier), action in zip(
-            wanted, drafting.draft_rules(self.run.model, wanted), strict=True
-        ):
+        drafts = drafting.draft_rules(self.run.model, wanted)
+        for (tool, _, earlier), draft in zip(wanted, drafts, strict=True):
             # Saying the same again is no new evidence.
-            fresh = action if action not in earlier else action._replace(effect=())
-            known.setdefault(tool.name, []).append(Draft(fresh))
+            known[tool.name] = [*earlier, draft._replace(effect=()) if draft in earlier else draft]
 
     def _wanted(self) -> set[str]:
         """The predicates that the goal depends on, as far as is known."""
-        actions = [belief.action for belief in self._beliefs(bold=False)]
+        actions = [belief.action for belief in self._beliefs()]
         wanted, count = {atom[0] for atom, _ in self.problem.goal}, 0
         while count < (count := len(wanted)):
             for action in actions:
@@ -140,8 +186,7 @@ class Layers:
         """With no drafts, distances hope that an unknown tool adds whatever no other does."""
         if not (self.per_state and self.has_model):
             return []
-        effects = (one.action.effect for one in self._beliefs(bold=False))
-        supplied = {atom[0] for effect in effects for atom, holds in effect if holds}
+        supplied = self._supplied()
         hopes = []
         for tool in self.unknown():
             facts = self._candidates.of(tool)
@@ -156,3 +201,8 @@ class Layers:
             facts = self._candidates.of(tool)
             known[state, call] = drafting.predict_call(self.run.model, tool, facts, state, call)
         return known[state, call]
+
+
+def _proven(rule: Rule) -> tuple[Literal, ...]:
+    """Keeps only the preconditions that failures have shown to matter."""
+    return optimistic(rule).precondition

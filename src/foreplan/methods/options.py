@@ -41,7 +41,7 @@ class Options(TypedDict, total=False):
     ]
     layers: Annotated[str, Spec("the layers that GATS may ask (rules+logs+model)")]
     penalty: Annotated[float, Spec("what GATS charges for doubt (1)")]
-    logs_threshold: Annotated[float, Spec("the least confidence at which logs answer (0.1)")]
+    logs_threshold: Annotated[float, Spec("the least confidence at which logs answer (0)")]
     model_threshold: Annotated[float, Spec("the least confidence at which a draft answers (0)")]
     drafts: Annotated[int, Spec("the most drafts of one tool; a second only if need be (3)", 1)]
     per_state: Annotated[bool, Spec("ask the model about each state, as the paper does")]

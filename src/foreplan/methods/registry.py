@@ -32,14 +32,16 @@ _VOTES = "samples temperature"
 _TREE = f"max_depth proposals {_VOTES}"
 _MCTS = "iterations exploration rewards pick"
 _GATS = "max_depth iterations exploration distance_work order penalty"
-_LAYERS = "layers logs knowledge logs_threshold model_threshold drafts per_state propose past_runs"
+LAYER_OPTIONS = (
+    "layers logs knowledge logs_threshold model_threshold drafts per_state propose past_runs"
+)
 
 FOR_PLANS = {
     "auto": Method("classic.auto", "max_depth optimal"),
     "astar": Method("classic.astar", "max_depth optimal"),
     "bfs": Method("classic.breadth_first", "max_depth"),
     "beam": Method("classic.beam", "max_depth width", "width"),
-    "gats": Method("gats.gats", f"{_GATS} {_LAYERS}", "iterations"),
+    "gats": Method("gats.gats", f"{_GATS} {LAYER_OPTIONS}", "iterations"),
     "greedy": Method("gats.greedy", "max_depth distance_work"),
     "rap": Method("rap.plan", f"{_GUIDED} {_MCTS}", "iterations", "scores"),
     "cot": Method("chains.plan_once", _WORDS, "", "text"),

@@ -14,7 +14,7 @@ from foreplan.core.words import listed
 from foreplan.core.world import Problem
 from foreplan.methods.call import Call
 from foreplan.methods.options import Options
-from foreplan.methods.registry import FOR_PLANS
+from foreplan.methods.registry import FOR_PLANS, LAYER_OPTIONS
 from foreplan.methods.run import Run
 from foreplan.strips.rules import RuleProblem
 
@@ -65,11 +65,8 @@ def method_for(problem: object, method: str, options: Mapping[str, Any]) -> str:
     """Only GATS can plan where rules are lacking, so there it is the default."""
     tools = problem.domain.actions.values() if isinstance(problem, RuleProblem) else ()
     unknown = [tool.name for tool in tools if not tool.has_rules]
-    if (
-        method == "auto"
-        and (unknown or options.get("logs") or options.get("knowledge"))
-        and not options.get("optimal")
-    ):
+    on_layers = unknown or any(options.get(name) for name in LAYER_OPTIONS.split())
+    if method == "auto" and on_layers and not options.get("optimal"):
         return "gats"
     if unknown and method != "gats":
         raise InputError(

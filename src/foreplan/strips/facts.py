@@ -1,7 +1,7 @@
 """Facts and calls as people write them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from foreplan.core.errors import InputError
@@ -28,10 +28,10 @@ def read_fact(fact: Fact) -> Atom:
     return atom
 
 
-def read_state(facts: Iterable[Fact]) -> State:
+def read_state(facts: Iterable[Fact], read: Callable[[Fact], Atom] = read_fact) -> State:
     if isinstance(facts, str):
         raise InputError(f"expected a list of facts, not the text {facts!r:.80}.")
-    return frozenset(map(read_fact, facts))
+    return frozenset(map(read, facts))
 
 
 def _split(text: str) -> Atom:

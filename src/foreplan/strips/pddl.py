@@ -1,7 +1,6 @@
 """The reader of PDDL domains and problems."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from foreplan.core.errors import did_you_mean
 from foreplan.core.files import Source
@@ -54,8 +53,13 @@ def read_domain(source: Source) -> Domain:
 
 def read_problem(source: Source, domain: Domain) -> RuleProblem:
     name, define, sections = _definition(source, "problem")
-    if domain.name == LEARNED and len(domain.types) == 1:
-        domain = replace(domain, types=_types_used(sections[":objects"]))
+    untyped = domain.name == LEARNED and len(domain.types) == 1
+    for form in sections[":objects"] if untyped else ():
+        if any(kind != ANY for _, _, kind in typed_list(form, 1, None)):
+            raise form.error(
+                "these objects have types, but the domain was learned without any, so a plan could "
+                "mix them up. Learn it again with --problem and this file, or with --signature."
+            )
     for form in sections[":domain"]:
         form.end(2)
         if (wanted := form.word(1, "the domain's name")) != domain.name != LEARNED:
@@ -131,11 +135,6 @@ def _types(forms: list[Form]) -> Types:
                 waiting += parents[current]
         types[name] = frozenset(seen)
     return types
-
-
-def _types_used(forms: list[Form]) -> Types:
-    kinds = (kind for form in forms for _, _, kind in typed_list(form, 1, None))
-    return {name: frozenset([name, *ANY]) for kind in (ANY, *kinds) for name in kind}
 
 
 def _objects(forms: list[Form], types: Types, constants: Types) -> Types:

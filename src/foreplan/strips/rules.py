@@ -16,7 +16,7 @@ Type = tuple[str, ...]
 ANY: Type = ("object",)
 
 LEARNED = "learned"
-"""The name of a domain that was learned with no names to go by. It suits any problem."""
+"""The name of a domain that was learned with no names to go by. Any problem may use it."""
 
 
 class Literal(NamedTuple):
@@ -61,6 +61,9 @@ class Domain:
 
     mentioned: Mapping[str, tuple[Type, ...]] = field(default_factory=dict)
     """Predicates that a tool task names for a model to choose among. Others may exist."""
+
+    verbatim: bool = False
+    """Whether each fact and step is one name, whatever spaces and brackets it holds."""
 
     @cached_property
     def fluents(self) -> frozenset[str]:

@@ -25,7 +25,7 @@ class _Tool(msgspec.Struct, forbid_unknown_fields=True):
     delete: tuple[Name, ...] | msgspec.UnsetType = msgspec.field(default=msgspec.UNSET, name="del")
     cost: float = 1.0
     parameters: tuple[Name, ...] = ()
-    description: str = ""
+    description: str | None = None
 
     @property
     def has_rules(self) -> bool:
@@ -47,10 +47,12 @@ class _Vocabulary(msgspec.Struct):
 
 
 def read_tool_task(source: Source) -> RuleProblem:
-    """Facts are plain names, unless some tool has parameters or no rules. Letter case matters."""
+    """Facts are plain names, unless some tool has parameters. Letter case matters."""
     task = read_json(source, _Task)
-    structured = any(tool.parameters or not tool.has_rules for tool in task.actions)
+    structured = any(tool.parameters for tool in task.actions)
     facts = _Structured(source) if structured else _Plain()
+    if not structured and not all(tool.has_rules for tool in task.actions):
+        facts.mentioned = dict.fromkeys(read_json(source, _Vocabulary).facts, ())
     actions: dict[str, Action] = {}
     for index, tool in enumerate(task.actions):
         if complaint := _complaint(tool, actions):
@@ -64,12 +66,14 @@ def read_tool_task(source: Source) -> RuleProblem:
         # By way of its text, 0.1 is a tenth and not the nearest binary fraction.
         cost = int(tool.cost) if tool.cost.is_integer() else Fraction(repr(tool.cost))
         actions[tool.name] = Action(
-            tool.name, parameters, tuple(map(Literal, pre)), effect, (cost,), tool.description,
-            tool.has_rules,
+            tool.name, parameters, tuple(map(Literal, pre)), effect, (cost,),
+            tool.description or "", tool.has_rules,
         )  # fmt: skip
     init = tuple(dict.fromkeys(facts.read(task.init, ["init"])))
     goal = tuple(map(Literal, facts.read(task.goal, ["goal"])))
-    domain = Domain("tools", actions, types=facts.types, mentioned=facts.mentioned)
+    domain = Domain(
+        "tools", actions, types=facts.types, mentioned=facts.mentioned, verbatim=not structured
+    )
     return RuleProblem(str(task.id), domain, init, goal, facts.objects, source=source.name)
 
 
@@ -95,6 +99,7 @@ class _Structured(_Plain):
         super().__init__()
         self._source, self._arities = source, dict[str, int]()
         vocabulary = read_json(source, _Vocabulary)
+        self._lists_objects = bool(vocabulary.objects)
         for kind, names in vocabulary.objects.items():
             self.types[kind] = frozenset([kind, *ANY])
             for name in names:
@@ -120,6 +125,9 @@ class _Structured(_Plain):
                     message = f'"{term}" is not a parameter here.{did_you_mean(term, variables)}'
                 elif f"?{term}" in variables:
                     message = f'write the parameter "{term}" as "?{term}".'
+                elif self._lists_objects and path[0] != "actions" and term not in self.objects:
+                    hint = did_you_mean(term, self.objects)
+                    message = f'"{term}" is not listed under "objects".{hint}'
                 elif term in variables or _is_word(term):
                     self.objects.update(
                         {} if term in variables or term in self.objects else {term: frozenset(ANY)}

@@ -7,7 +7,7 @@ from fractions import Fraction
 from foreplan.core.deadline import Deadline
 from foreplan.core.world import NoState, Prediction
 from foreplan.strips.ground import GroundTask
-from foreplan.strips.rules import Action, Atom, Literal, Number, RuleProblem
+from foreplan.strips.rules import Action, Atom, Literal, Number, RuleProblem, bound
 from foreplan.worlds.knowledge import Belief
 from foreplan.worlds.rules import RulesWorld, facts_in, masks
 
@@ -43,7 +43,9 @@ class LayeredWorld(RulesWorld):
             for name, belief in self._beliefs.items()
         }
         domain = replace(problem.domain, actions=actions)
-        super().__init__(GroundTask(replace(problem, domain=domain, uses_costs=True), deadline))
+        init = (*problem.init, *map(_is_defined, problem.values))
+        priced = replace(problem, domain=domain, init=init, uses_costs=True)
+        super().__init__(GroundTask(priced, deadline))
 
     def belief(self, action: int) -> Belief:
         return self._beliefs[self.task.step(action)[0]]
@@ -51,6 +53,12 @@ class LayeredWorld(RulesWorld):
     def call(self, action: int) -> Atom:
         """The step, under the tool's own name."""
         return (self.belief(action).action.name, *self.task.step(action)[1:])
+
+    def caveats(self, action: int) -> dict[str, list[str]]:
+        belief = self.belief(action)
+        binding = belief.action.binding(self.call(action)[1:])
+        dropped = [str(Literal(bound(atom, binding), holds)) for atom, holds in belief.dropped]
+        return {"does_without": dropped} if dropped else {}
 
     def predict(self, state: int, action: int) -> Prediction | NoState:
         outcome, belief = super().predict(state, action), self.belief(action)
@@ -74,4 +82,11 @@ def _priced(belief: Belief, problem: RuleProblem, penalty: float) -> Action:
     own = sum(term for term in terms if not isinstance(term, tuple))
     extra = (own or penalty) * (1 / belief.reliability - 1) + penalty * (1 - belief.confidence)
     rounded: Number = Fraction(f"{extra:.3g}") if extra else 0
-    return belief.action._replace(cost=(*terms, rounded), has_rules=True)
+    # A guessed rule may allow calls that the problem gives no cost for. They are left out.
+    functions = [term for term in terms if isinstance(term, tuple) and belief.layer != "rules"]
+    needs = (*belief.action.precondition, *[Literal(_is_defined(term)) for term in functions])
+    return belief.action._replace(precondition=needs, cost=(*terms, rounded), has_rules=True)
+
+
+def _is_defined(function: Atom) -> Atom:
+    return (f"known {function[0]}", *function[1:])

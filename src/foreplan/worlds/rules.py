@@ -61,6 +61,10 @@ class RulesWorld(World[int, int]):
     def cost(self, state: int, action: int) -> float:
         return float(self.task.costs[action])
 
+    def caveats(self, action: int) -> dict[str, list[str]]:
+        """What a user should know of a step's rule. Of a declared one, nothing."""
+        return {}
+
     def progress(self, state: int) -> float:
         """The share of the goal that holds."""
         met = [(state >> (literal >> 1) ^ literal) & 1 for literal in self.task.goal]
