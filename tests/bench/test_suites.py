@@ -89,8 +89,9 @@ def test_each_problem_of_a_folder_finds_its_own_domain(tmp_path):
         ("blocks/p10.pddl", "blocks", "blocksworld"),
         ("boats/problems/two-cars.pddl", "boats", "ferry"),
     ]
-    with pytest.raises(fp.InputError, match='"ferry", which is not this suite'):
-        load_suite("blocksworld", tmp_path)
+    assert len(load_suite("blocksworld", tmp_path).cases) == 2
+    with pytest.raises(fp.InputError, match="has only problems of ferry"):
+        load_suite("blocksworld", tmp_path / "boats")
     assert load_suite("pddl", tmp_path / "boats" / "problems").cases[0].load().name == "two-cars"
 
 

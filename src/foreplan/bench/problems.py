@@ -10,7 +10,8 @@ from foreplan.bench.cases import PlanCase
 from foreplan.bench.records import json_lines
 from foreplan.core.errors import InputError
 from foreplan.core.files import read_source
-from foreplan.core.words import natural_order
+from foreplan.core.notices import notify
+from foreplan.core.words import listed, natural_order
 from foreplan.strips.jsonfile import read_json
 from foreplan.strips.load import load_problem
 from foreplan.strips.tooltask import read_tool_task
@@ -23,21 +24,23 @@ _SPLITS = "rap_splits.json"
 def pddl_folder(
     folder: Path, word: str, splits: Sequence[int]
 ) -> tuple[list[PlanCase], list[Path]]:
-    """Every problem under the folder with its domain, and all the files that they come from."""
+    """Every problem under the folder whose domain's name holds `word`, and their files."""
     if not folder.is_dir():
         raise InputError(f"{folder}: expected a folder of PDDL files.")
     domains = _Domains()
     files = sorted(_pddl_in(folder.rglob("*")), key=lambda path: natural_order(path.as_posix()))
     paths = _split(folder, splits) if splits else [p for p in files if not domains.name_in(p)]
     pairs = [(domains.nearest(path, folder), path) for path in paths]
+    names = dict.fromkeys(domains.name_in(domain) for domain, _ in pairs)
+    if others := [name for name in names if word not in name]:
+        pairs = [pair for pair in pairs if domains.name_in(pair[0]) not in others]
+        problems = f'problems of {listed(others, 3)}, which the suite "pddl" would take'
+        if not pairs:
+            raise InputError(f"{folder} has only {problems}.")
+        notify(f"Leaving out the {problems}.")
     several = len({domain for domain, _ in pairs}) > 1
     cases = []
     for domain, path in pairs:
-        if word not in domains.name_in(domain):
-            raise InputError(
-                f'{path} is a problem of "{domains.name_in(domain)}", which is not this suite. '
-                'Name the suite\'s own folder, or use the suite "pddl".'
-            )
         name = path.relative_to(folder)
         group = name.parts[0] if several and len(name.parts) > 1 else ""
         cases.append(PlanCase(name.as_posix(), group, partial(load_problem, domain, path)))
@@ -50,12 +53,12 @@ def _pddl_in(paths: Iterator[Path]) -> list[Path]:
 
 
 def _split(folder: Path, lengths: Sequence[int]) -> list[Path]:
-    listed = read_json(read_source(folder / _SPLITS), dict[str, list[str]])
-    if missing := [length for length in lengths if str(length) not in listed]:
+    splits = read_json(read_source(folder / _SPLITS), dict[str, list[str]])
+    if missing := [length for length in lengths if str(length) not in splits]:
         raise InputError(
-            f"{folder / _SPLITS} has no split {missing[0]}. It has {', '.join(listed)}."
+            f"{folder / _SPLITS} has no split {missing[0]}. It has {', '.join(splits)}."
         )
-    return list(dict.fromkeys(folder / path for length in lengths for path in listed[str(length)]))
+    return list(dict.fromkeys(folder / path for length in lengths for path in splits[str(length)]))
 
 
 class _Domains:
