@@ -22,6 +22,10 @@ class Problem(Protocol[S, A]):
     def goal(self, state: S) -> bool: ...
 
 
+LAYERS = ("rules", "logs", "model")
+"""Where a prediction can come from, the surest first."""
+
+
 class Prediction(NamedTuple):
     state: Any
     confidence: float = 1.0

@@ -8,6 +8,7 @@ from foreplan.core.errors import InputError
 from foreplan.core.notices import notify
 from foreplan.core.result import Result, out_of_budget
 from foreplan.core.words import listed
+from foreplan.core.world import LAYERS
 from foreplan.methods.registry import LAYER_OPTIONS
 from foreplan.methods.run import Run
 from foreplan.methods.subject import RuleSubject
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from foreplan.methods.layers import Layers
 
 DISTANCE_WORK = 20_000_000
-_LAYERS = ("rules", "logs", "model")
 
 
 class _Walk:
@@ -49,9 +49,9 @@ class _Walk:
 
     def reported(self, result: Result) -> Result:
         graph, routes = self.search.graph, self.routes
-        answered = Counter(layer for layer in graph.layer if layer in _LAYERS)
+        answered = Counter(layer for layer in graph.layer if layer in LAYERS)
         details: dict[str, Any] = {
-            "hit_rates": {name: answered[name] / max(answered.total(), 1) for name in _LAYERS},
+            "hit_rates": {name: answered[name] / max(answered.total(), 1) for name in LAYERS},
             "picks": self.search.picks,
             "dead_ends": len(self.search.dead_ends),
             "distance_searches": routes.searches,

@@ -8,6 +8,7 @@ from random import Random
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.notices import notify
 from foreplan.core.words import listed
+from foreplan.core.world import LAYERS
 from foreplan.learning.guesses import optimistic
 from foreplan.learning.rule import Rule
 from foreplan.methods.run import Run
@@ -16,7 +17,7 @@ from foreplan.strips.rules import Action, Atom, Literal
 from foreplan.tasks.tools import drafting
 from foreplan.tasks.tools.candidates import Candidates
 from foreplan.tasks.tools.walks import past_runs
-from foreplan.worlds.knowledge import LAYERS, MODEL_CONFIDENCE, Belief, Knowledge, Loosening
+from foreplan.worlds.knowledge import MODEL_CONFIDENCE, Belief, Knowledge, Loosening
 from foreplan.worlds.layered import LayeredWorld
 
 _PROPOSALS = 3
@@ -93,11 +94,8 @@ class Layers:
         yield self._beliefs() + self._stand_ins()
         yield self._beliefs(self._attainable()) + self._stand_ins()
         # A rule from few calls is strict, so a draft may speak for the states that it rules out.
-        rare = [
-            t
-            for t in self._tools
-            if not self._declared(t) and (r := self.knowledge.rule(t)) and r.rare
-        ]
+        rules = [(tool, self.knowledge.rule(tool)) for tool in self._tools]
+        rare = [tool for tool, rule in rules if rule and rule.rare and not self._declared(tool)]
         self._draft(rare, min(drafts, 1), about=self._wanted())
         yield self._beliefs(self._attainable()) + self._stand_ins()
         yield self._beliefs(_proven) + self._stand_ins()
@@ -105,12 +103,9 @@ class Layers:
             self._draft(self.unknown(), attempts, about=self._wanted())
             yield self._beliefs(self._attainable())
             yield self._beliefs(_proven)
-        while (
-            drafts and self.run.options.get("propose") and len(self.knowledge.proposed) < _PROPOSALS
-        ):
-            tool = drafting.propose_tool(
-                self.run.model, self.problem, (t.name for t in self._tools)
-            )
+        while self.run.options.get("propose") and len(self.knowledge.proposed) < _PROPOSALS:
+            names = [tool.name for tool in self._tools]
+            tool = drafting.propose_tool(self.run.model, self.problem, names)
             if tool is None:
                 return
             self.knowledge.proposed[tool.name] = tool

@@ -10,7 +10,6 @@ from foreplan.learning.rule import Rule
 from foreplan.strips.facts import Fact
 from foreplan.strips.rules import Action, Atom, Literal, RuleProblem, bound
 
-LAYERS = ("rules", "logs", "model")
 MODEL_CONFIDENCE = 0.5
 
 Loosening = Callable[[Rule], tuple[Literal, ...]]
