@@ -4,6 +4,7 @@ On x86, torch sends float32 products to MKL, which is slow on AMD processors and
 anew in every call. oneDNN, also part of torch, has neither fault.
 """
 
+import os
 import platform
 from functools import cache
 
@@ -12,6 +13,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _MANY_PAIRS = 50_000  # With fewer pairs of query and key, a call for each head does not pay.
+
+# oneDNN and torch's wrapper each keep 1,024 kernels, one for each shape that they meet. Over a long
+# run that grows by a gigabyte, while a pass needs few. Both read these when they first run.
+for _setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_setting, "128")
 
 
 def fast_at_bfloat16(device: torch.device) -> bool:

@@ -6,9 +6,18 @@ from typing import Any, NamedTuple
 
 from foreplan.core.model import Chat, Generate
 from foreplan.core.world import Prediction, World
-from foreplan.tasks.planning.wording import Wording, plain
+from foreplan.tasks.planning.wording import Example, Wording, plain
 
 _TURN_TOKENS = 128
+# For a task with no worked examples: without any, a small model does not keep to the form.
+_FORM = (
+    Example(
+        "Goal: tea made.\nState: kettle full.", "boil kettle", "wash cup", "Tea needs hot water."
+    ),
+    Example(
+        "Goal: door open.\nState: key held.", "turn key", "drop key", "The door is still locked."
+    ),
+)
 
 
 class Turn(NamedTuple):
@@ -40,7 +49,7 @@ class Turns:
                 f"{one.situation}\nPossible steps: {'; '.join(sorted([one.good, one.bad]))}.",
                 f"Thought: {one.thought}\nStep: {one.good}.",
             )
-            for one in wording.examples
+            for one in wording.examples or _FORM
         )
         prompt = Chat("\n".join(lines), wording.instruction("act.txt"), shown, "Thought:")
         return Generate(
