@@ -18,15 +18,20 @@ class Run:
         self.options, self.model = call.options, call.model
         self.seed, self.deadline = call.seed, call.deadline
         self.graph: Graph[Any, Any] | None = None
-        self.expanded_before = 0
+        self._expanded_before = 0
         self.subject: Subject
         if isinstance(problem, RuleProblem):
             self.subject = RuleSubject(problem, self.deadline, self.options.get("example_steps"))
         else:
             self.subject = OwnSubject(problem)
 
+    @property
+    def expanded(self) -> int:
+        """The states expanded in all of this run's graphs."""
+        return self._expanded_before + (self.graph.expanded if self.graph else 0)
+
     def new_graph(self, world: World[Any, Any] | None = None) -> Graph[Any, Any]:
-        self.expanded_before += self.graph.expanded if self.graph else 0
+        self._expanded_before = self.expanded
         self.graph = Graph(world or self.subject.world, self.deadline)
         return self.graph
 

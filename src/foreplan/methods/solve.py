@@ -55,9 +55,7 @@ def solve(
         status: Status = "solved" if result else "not_found"
         reason = f"predicted by learned rules, not verified. On those rules: {result.reason}"
         result = replace(result, status=status, reason=reason, verified=False, optimal=False)
-    expanded = result.expanded + (
-        run.expanded_before + run.graph.expanded if run and run.graph else 0
-    )
+    expanded = result.expanded + (run.expanded if run else 0)
     return replace(result, expanded=expanded, **call.spent())
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.words import counted
 from foreplan.strips.rules import ANY, Atom, Literal, Number, Type
 from foreplan.strips.sexpr import Form
 
@@ -127,7 +128,7 @@ class Scope:
         atom = [form.head]
         atom += [form.word(at, 'an argument or a ")"') for at in range(1, len(form))]
         if len(form) - 1 != len(signature):
-            wanted = f"{len(signature)} argument{'s' * (len(signature) != 1)}"
+            wanted = counted(len(signature), "argument")
             raise form.error(f'"{atom[0]}" takes {wanted}, not {len(form) - 1},{self.where}.')
         for item, kind in enumerate(signature, 1):
             term = atom[item]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.files import FilePath, Source, read_source
+from foreplan.core.words import counted
 from foreplan.strips.check import Verdict, check
 from foreplan.strips.rules import Atom, RuleProblem
 from foreplan.strips.sexpr import without_comments
@@ -58,7 +59,7 @@ def read_step(text: str, problem: RuleProblem) -> Atom:
             raise InputError(f'unknown action "{first}".{did_you_mean(first, actions)}')
     parameters = actions[name].parameters
     if len(arguments) != len(parameters):
-        wanted = f"{len(parameters)} argument{'s' * (len(parameters) != 1)}"
+        wanted = counted(len(parameters), "argument")
         raise InputError(f'"{name}" takes {wanted}, not {len(arguments)}.')
     arguments = [value if value in problem.objects else value.lower() for value in arguments]
     for value, (variable, kind) in zip(arguments, parameters, strict=True):

@@ -9,7 +9,7 @@ from foreplan.core.world import NoState, Prediction
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.rules import Action, Atom, Literal, Number, RuleProblem, bound
 from foreplan.worlds.knowledge import Belief
-from foreplan.worlds.rules import RulesWorld, facts_in, masks
+from foreplan.worlds.rules import RulesWorld, masks
 
 Predictor = Callable[[frozenset[Atom], Atom], Sequence[Literal] | None]
 """From a state and a call to what changes, or None if the call would fail."""
@@ -66,8 +66,7 @@ class LayeredWorld(RulesWorld):
             return outcome  # A failed precondition never reaches the model.
         after = outcome.state
         if self._predictor and belief.layer == "model":
-            facts = frozenset(self.task.facts[number] for number in facts_in(state))
-            changes = self._predictor(frozenset(f for f in facts if f[0] != "="), self.call(action))
+            changes = self._predictor(frozenset(self.atoms(state)), self.call(action))
             if changes is None:
                 return NoState.ILLEGAL
             # Bit 0 stands for the facts that no rule can ever need.

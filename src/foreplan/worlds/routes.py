@@ -5,7 +5,7 @@ import math
 from foreplan.core.deadline import Deadline
 from foreplan.search.ucb import LEAST_STEP, Route
 from foreplan.strips.planner import SHORT_PROOF, UNLIMITED, Outcome, find_plan
-from foreplan.worlds.rules import RulesWorld, facts_in
+from foreplan.worlds.rules import RulesWorld, literals_in
 
 
 class Routes:
@@ -25,7 +25,7 @@ class Routes:
 
     def search(self, state: int, work: int = UNLIMITED, proof_work: int = SHORT_PROOF) -> Outcome:
         world = self.world
-        start = [2 * fact for fact in facts_in(state)]
+        start = literals_in(state)
         outcome = find_plan(
             world.task, start=start, work=work, proof_work=proof_work, deadline=self.deadline
         )

@@ -5,11 +5,17 @@ from functools import cache
 
 from foreplan.core.world import NoState, Prediction, World
 from foreplan.strips.ground import GroundTask
+from foreplan.strips.rules import Atom
 
 
 def facts_in(state: int) -> Iterator[int]:
     """The numbers of the facts that hold, in order."""
     return (fact for fact, digit in enumerate(f"{state:b}"[::-1]) if digit == "1")
+
+
+def literals_in(state: int) -> list[int]:
+    """The state as the compiled search takes it."""
+    return [2 * fact for fact in facts_in(state)]
 
 
 def masks(literals: Iterable[int]) -> tuple[int, int]:
@@ -60,6 +66,10 @@ class RulesWorld(World[int, int]):
 
     def cost(self, state: int, action: int) -> float:
         return float(self.task.costs[action])
+
+    def atoms(self, state: int) -> list[Atom]:
+        """The facts that hold, without each object's equality to itself."""
+        return [atom for fact in facts_in(state) if (atom := self.task.facts[fact])[0] != "="]
 
     def caveats(self, action: int) -> dict[str, list[str]]:
         """What a user should know of a step's rule. Of a declared one, nothing."""

@@ -15,7 +15,7 @@ from foreplan.tasks.blocksworld.problems import from_towers, random_problem
 from foreplan.tasks.planning.facts import FactWording
 from foreplan.tasks.planning.wording import Example
 from foreplan.tasks.prompts import task_text
-from foreplan.worlds.rules import RulesWorld, facts_in
+from foreplan.worlds.rules import RulesWorld, literals_in
 
 _PHRASES = {
     "handempty": "the hand is empty",
@@ -113,7 +113,7 @@ def _solved(kind: str, steps: int, attempt: int) -> _Solved:
 
 
 def _shortest(world: RulesWorld, state: int) -> list[int]:
-    start = [2 * fact for fact in facts_in(state)]
+    start = literals_in(state)
     return find_plan(world.task, start=start, proof_work=UNLIMITED).plan or []
 
 

@@ -5,7 +5,7 @@ from random import Random
 
 from foreplan.strips.planner import find_plan
 from foreplan.strips.rules import Atom
-from foreplan.worlds.rules import RulesWorld, facts_in
+from foreplan.worlds.rules import RulesWorld, literals_in
 
 _ASTRAY = 0.3
 _LONGEST = 100
@@ -16,15 +16,12 @@ def past_runs(
 ) -> Iterator[tuple[list[Atom], Atom, list[Atom]]]:
     """The calls of an agent that follows a good plan, but now and then takes any legal step."""
     task = world.task
-
-    def facts(state: int) -> list[Atom]:
-        return [task.facts[n] for n in facts_in(state) if task.facts[n][0] != "="]
-
     for _ in range(runs):
         state = world.start()
         for _ in range(_LONGEST):
-            plan = find_plan(task, start=[2 * fact for fact in facts_in(state)], proof_work=0).plan
+            plan = find_plan(task, start=literals_in(state), proof_work=0).plan
             if not plan:
                 break
             action = random.choice(world.actions(state)) if random.random() < _ASTRAY else plan[0]
-            yield facts(state), task.step(action), facts(state := world.step(state, action))
+            before, state = state, world.step(state, action)
+            yield world.atoms(before), task.step(action), world.atoms(state)
