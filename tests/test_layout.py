@@ -6,7 +6,9 @@ import pytest
 from samples import BACKUP, FERRY, ROOT, TWO_CARS
 
 SOURCE = ROOT / "src" / "foreplan"
-LAYERS = "core strips learning search engine lm worlds tasks methods bench cli".split()
+LAYERS = (
+    "core strips learning search engine lm worlds tasks methods agent bench training report cli"
+).split()
 
 
 def imports(path):
@@ -24,7 +26,7 @@ def test_a_package_imports_only_from_those_above_it(package):
     for path in (SOURCE / package).rglob("*.py"):
         for top, *rest in (name.split(".") for name in imports(path)):
             if top == "foreplan":
-                assert rest[0] in allowed if rest else package in ("bench", "cli"), (path, rest)
+                assert rest[0] in allowed if rest else package in ("agent", "bench", "training", "report", "cli"), (path, rest)
             elif package == "core":
                 assert top in sys.stdlib_module_names, (path, top)
 

@@ -22,7 +22,7 @@ class Rationed(LanguageModel):
     def __init__(
         self, model: LanguageModel, end: Deadline, max_calls: int | None, max_tokens: int | None
     ) -> None:
-        self.name = model.name
+        self.name, self.traits = model.name, model.traits
         self.calls = self.tokens = 0
         self._model, self._end, self._lock = model, end, threading.Lock()
         self._max_calls, self._max_tokens = max_calls, max_tokens

@@ -3,9 +3,11 @@
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
 
 from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.errors import InputError
@@ -100,6 +102,8 @@ class LanguageModel(ABC):
     """Differs between models that may answer differently. If it is empty, the name serves."""
     is_control = False
     """Whether it only stands in for a model, so that asking it is not a model call."""
+    traits: Mapping[str, Any] = MappingProxyType({})
+    """What a method must know to speak to it, as JSON values: how it was trained, say."""
 
     @abstractmethod
     def answer(self, requests: Sequence[Request], deadline: Deadline = NEVER) -> list[Reply]:

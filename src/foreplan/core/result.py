@@ -15,6 +15,8 @@ class Effort:
     prompt_tokens: int = 0
     generated_tokens: int = 0
     unusable_replies: int = 0
+    scoring: str = ""
+    """How the model's scores were obtained, if any were asked for."""
     expanded: int = 0
     seconds: float = 0.0
 

@@ -50,11 +50,18 @@ class CachedModel(LanguageModel):
             if self._model:
                 row = self.name, self._model.identity or self.name
                 database.execute("INSERT OR REPLACE INTO models VALUES (?, ?)", row)
+                traits = json.dumps(dict(self._model.traits))
+                row_key = _traits_key(row[1])
+                database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", (row_key, traits))
             known = dict(database.execute("SELECT name, identity FROM models"))
         if self.name not in known:
             others = ", ".join(known) or "none"
             raise InputError(f'{self.path} has no replies of "{self.name}". It has: {others}.')
         self.identity = known[self.name]
+        with self._transaction() as database:
+            query = "SELECT reply FROM replies WHERE key = ?"
+            stored = database.execute(query, (_traits_key(self.identity),)).fetchone()
+        self.traits = json.loads(stored[0]) if stored else {}
 
     def worker(self) -> AbstractContextManager[None]:
         return self._model.worker() if self._model else nullcontext()
@@ -119,6 +126,11 @@ def _key(identity: str, request: Request) -> bytes:
     if isinstance(request.prompt, Chat):
         fields["prompt"] = vars(request.prompt)
     return blake2b(json.dumps(fields, sort_keys=True).encode(), digest_size=16).digest()
+
+
+def _traits_key(identity: str) -> bytes:
+    """A model's traits lie among its replies, so that a replay speaks to it in the same way."""
+    return blake2b(json.dumps(["traits", identity]).encode(), digest_size=16).digest()
 
 
 def _reply(text: str) -> Reply:

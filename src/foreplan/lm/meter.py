@@ -29,7 +29,9 @@ class Meter(LanguageModel):
         max_calls: int | None = None,
         max_tokens: int | None = None,
     ) -> None:
-        self.name, self.is_control = model.name, model.is_control
+        self.name, self.is_control, self.traits = model.name, model.is_control, model.traits
+        self.scoring = ""
+        """How the scores were obtained, if any were asked for."""
         self.calls = self.prompt_tokens = self.generated_tokens = 0
         self.unusable_replies = 0
         """Counted by whoever reads the replies."""

@@ -53,5 +53,6 @@ class Call:
             "prompt_tokens": model.prompt_tokens,
             "generated_tokens": model.generated_tokens,
             "unusable_replies": model.unusable_replies,
+            "scoring": model.scoring,
             "seconds": perf_counter() - self._started,
         }
