@@ -10,7 +10,11 @@ from types import MappingProxyType
 from typing import Any
 
 from foreplan.core.deadline import NEVER, Deadline
-from foreplan.core.errors import InputError
+from foreplan.core.errors import InputError, ModelError
+
+
+class ModelUnavailable(ModelError):
+    """The model is out of reach, or will not serve us. No other problem would fare better."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Score:
 
     prompt: Prompt
     continuations: tuple[str, ...]
+    several: bool = False
+    """Whether several may be right at once. It matters to a model that can only be asked which."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,10 @@ class Reply:
     """The prompt once, and the tokens of any scored continuations."""
     generated_tokens: int = 0
     cut_off: tuple[bool, ...] = ()
-    """For each generated text, whether `max_tokens` ended it."""
+    """For each generated text, whether `max_tokens` ended it, or a server withheld it."""
+    scoring: str = "exact"
+    """Or "top_logprobs" or "votes": the scores are then shares among the continuations."""
+    spoilt_votes: int = 0
 
 
 class LanguageModel(ABC):

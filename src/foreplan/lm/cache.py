@@ -123,6 +123,8 @@ def _key(identity: str, request: Request) -> bytes:
         temperature = float(request.temperature)
         request = replace(request, temperature=temperature, seed=request.seed if temperature else 0)
     fields = vars(request) | {"model": identity, "kind": type(request).__name__}
+    if not fields.get("several", True):
+        del fields["several"]
     if isinstance(request.prompt, Chat):
         fields["prompt"] = vars(request.prompt)
     return blake2b(json.dumps(fields, sort_keys=True).encode(), digest_size=16).digest()

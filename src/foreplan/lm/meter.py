@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from foreplan.core.deadline import NEVER, Deadline, OutOfBudget
-from foreplan.core.model import Generate, LanguageModel, Reply, Request
+from foreplan.core.model import Generate, LanguageModel, Reply, Request, Score
 from foreplan.core.seeds import stable_seed
 
 
@@ -58,4 +58,7 @@ class Meter(LanguageModel):
         self.calls = calls
         self.prompt_tokens += sum(reply.prompt_tokens for reply in replies)
         self.generated_tokens += sum(reply.generated_tokens for reply in replies)
+        self.unusable_replies += sum(reply.spoilt_votes for reply in replies)
+        ways = {r.scoring for q, r in zip(requests, replies, strict=True) if isinstance(q, Score)}
+        self.scoring = "+".join(sorted({*ways, *self.scoring.split("+")} - {""}))
         return replies
