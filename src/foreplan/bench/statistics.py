@@ -36,6 +36,8 @@ class Tally(NamedTuple):
     generated_tokens: int = 0
     expanded: int = 0
     seconds: float = 0.0
+    unusable_replies: int = 0
+    scoring: str = ""
 
     @classmethod
     def of(cls, row: Row) -> "Tally":
@@ -62,9 +64,11 @@ def mcnemar(wins: int, losses: int) -> float:
 def summarise(tallies: Sequence[Tally], variants: Sequence[Variant]) -> dict[str, Any]:
     by_method = _grouped(tallies, lambda one: one.method)
     ran = [variant for variant in variants if variant.label in by_method]
-    methods = [{"method": v.label, **_figures(by_method[v.label])} for v in ran]
+    methods = [
+        {"method": v.label, **_figures(by_method[v.label]), "control": v.is_control} for v in ran
+    ]
     groups = [
-        {"method": variant.label, "group": group, **_figures(some)}
+        {"method": variant.label, "group": group, **_figures(some), "control": variant.is_control}
         for variant in ran
         for group, some in sorted(
             _grouped(by_method[variant.label], lambda one: one.group).items(),
@@ -106,6 +110,8 @@ def _figures(tallies: Sequence[Tally]) -> dict[str, Any]:
         "errors": len(tallies) - len(ran),
         "model_failures": sum(one.status == MODEL_FAILED for one in tallies),
         **{name: fmean(getattr(one, name) for one in ran) if ran else None for name in COSTS},
+        "unusable_replies": sum(one.unusable_replies for one in tallies),
+        "scoring": "+".join(sorted({way for t in ran for way in t.scoring.split("+") if way})),
     }
 
 

@@ -20,7 +20,7 @@ VERSION = 1
 """Of the whole folder: settings, rows and summary."""
 
 Key = tuple[str, str, int]
-_PACKAGES = ("foreplan", "torch", "transformers", "numba")
+_PACKAGES = ("foreplan", "torch", "transformers", "numba", "openai")
 
 
 def key_of(row: Row) -> Key:
@@ -51,6 +51,7 @@ def check_settings(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
         for name in (
             "results.jsonl",
             "controls.jsonl",
+            "searches.jsonl",
             "summary.json",
             "summary.csv",
             "summary.md",

@@ -24,6 +24,14 @@ class Variant(NamedTuple):
     family: str = ""
     """The label without the budget, which variants that differ only in it share."""
     budget: int | None = None
+    record: bool = False
+    """Whether its rows carry their search."""
+    is_control: bool = False
+
+    def as_control(self) -> "Variant":
+        """The same method with `uniform` in the model's place."""
+        label, family = (f"{name} (uniform)" for name in (self.label, self.family))
+        return self._replace(label=label, family=family, is_control=True)
 
     @property
     def has_control(self) -> bool:

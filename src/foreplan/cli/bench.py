@@ -1,12 +1,15 @@
 """`foreplan bench`."""
 
+import json
+import shlex
 from argparse import ArgumentTypeError, Namespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from foreplan.cli.options import add_options, loader, options_in
-from foreplan.cli.terminal import add_command, show, show_json, tell
+from foreplan.cli.terminal import add_command, show, tell
 from foreplan.core.errors import InputError, ModelError
 from foreplan.core.words import counted
+from foreplan.lm.load import is_served
 from foreplan.methods.registry import FOR_PLANS, FOR_QUESTIONS
 
 if TYPE_CHECKING:
@@ -14,7 +17,7 @@ if TYPE_CHECKING:
 
 _PASSED_ON = (
     "model data limit sample splits data_seed budgets time_limit run_time_limit run_max_calls "
-    "run_max_tokens workers cache replay examples"
+    "run_max_tokens workers cache replay examples record ray ray_workers"
 )
 
 
@@ -33,7 +36,7 @@ def declare(commands: "Commands") -> None:
         "suite",
         metavar="SUITE",
         help="blocksworld, mystery, logistics, pddl, tools, gsm8k, prontoqa, multiple-choice, "
-        "questions; or a path",
+        "questions, maze, sokoban, taxi; or a path",
     )
     methods = ", ".join(FOR_PLANS | FOR_QUESTIONS)
     add(
@@ -54,12 +57,32 @@ def declare(commands: "Commands") -> None:
     add = parser.add_argument_group("the run").add_argument
     add("--seeds", type=int, default=1, metavar="N", help="repeat with N seeds, from --seed (1)")
     add("--budgets", type=_numbers, default=(), metavar="1,5,10", help="each method at each budget")
-    add("--workers", type=int, metavar="N", help="problems at once (32 with a model, else 1)")
+    add(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="problems at once (32, or a server's --concurrency; 1 with no model)",
+    )
     add("--cache", metavar="FILE", help="the call cache (DIR/calls.sqlite)")
     add("--replay", action="store_true", help="answer from the cache alone, loading no model")
     add("--run-time-limit", type=float, metavar="S", help="stop the run after this many seconds")
     add("--run-max-calls", type=int, metavar="N", help="stop the run at this many calls")
     add("--run-max-tokens", type=int, metavar="N", help="stop the run at this many tokens")
+    add("--no-record", dest="record", action="store_false", help="keep no searches for the report")
+    add(
+        "--ray",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="ADDRESS",
+        help="spread problems over a Ray cluster: HOST:PORT, auto, or else a new local one",
+    )
+    add(
+        "--ray-workers",
+        type=int,
+        metavar="N",
+        help="(one for each GPU, node or, with no engine, CPU)",
+    )
     add_options(parser, [*FOR_PLANS.values(), *FOR_QUESTIONS.values()], {"max_depth": depth})
 
 
@@ -75,26 +98,33 @@ def _numbers(text: str) -> list[int]:
 
 
 def run(given: Namespace) -> int:
-    from foreplan.bench.runner import CONTROL, benchmark
+    from foreplan.bench.runner import benchmark
     from foreplan.bench.tables import as_markdown
     from foreplan.cli.progress import progress_display
 
-    with progress_display() as progress:
-        summary = benchmark(
-            given.suite,
-            given.method,
-            given.out,
-            seeds=range(given.seed, given.seed + given.seeds),
-            load=loader(given),
-            progress=progress,
-            **{name: getattr(given, name) for name in _PASSED_ON.split()},
-            **options_in(given),
-        )
-    if given.json:
-        show_json(summary)
-    else:
-        show(as_markdown(summary))
-    methods = [one for one in summary["methods"] if not one["method"].endswith(CONTROL)]
+    if is_served(given.model) and (given.workers or 0) > 32 and not given.concurrency:
+        given.concurrency = given.workers
+    summaries: list[dict[str, Any]] = []
+    try:
+        with progress_display() as progress:
+            summary = benchmark(
+                given.suite,
+                given.method,
+                given.out,
+                seeds=range(given.seed, given.seed + given.seeds),
+                load=loader(given),
+                progress=progress,
+                stopped=summaries.append,
+                **{name: getattr(given, name) for name in _PASSED_ON.split()},
+                **options_in(given),
+            )
+            summaries.append(summary)
+    finally:
+        for one in summaries:
+            show(json.dumps(one) if given.json else as_markdown(one))
+    if not given.json:
+        tell(f"See it as a page: foreplan report {shlex.quote(given.out)}")
+    methods = [one for one in summary["methods"] if not one["control"]]
     errors, retried = (sum(one[name] for one in methods) for name in ("errors", "model_failures"))
     if errors:
         tell(f'{counted(errors, "row")} failed: see "error" in {given.out}/results.jsonl.')

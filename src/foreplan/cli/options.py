@@ -9,20 +9,34 @@ from foreplan.cli.terminal import Parser
 from foreplan.core.errors import InputError
 from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel
-from foreplan.lm.load import load_model
+from foreplan.lm.load import SCORINGS, load_model
 from foreplan.methods.options import REWARDS, specs
 from foreplan.methods.registry import Method
+
+_UNSET = {"dtype": "auto", "device": "auto"} | dict.fromkeys(
+    ["memory", "base_url", "concurrency", "scoring", "request_timeout", "retries"]
+)
+
+
+def add_model_options(parser: Parser) -> None:
+    add = parser.add_argument_group("the model").add_argument
+    add("--model", metavar="SPEC", help='a Hugging Face name, a folder, openai:NAME or "uniform"')
+    add("--dtype", default="auto", help="its precision, such as float32 (auto)")
+    add("--device", default="auto", help="cpu, cuda or cuda:N (auto)")
+    add("--memory", metavar="SIZE", help="a cap on its cache of keys and values, such as 2GB")
+    add = parser.add_argument_group("its server, with the key in OPENAI_API_KEY").add_argument
+    add("--base-url", metavar="URL", help="such as http://127.0.0.1:8000/v1 (OPENAI_BASE_URL)")
+    add("--concurrency", type=int, metavar="N", help="the most requests at once (32)")
+    add("--scoring", choices=SCORINGS, help="how choices are scored (auto: the best that works)")
+    add("--request-timeout", type=float, metavar="S", help="seconds for one request (300)")
+    add("--retries", type=int, metavar="N", help="of a request that fails (7)")
 
 
 def add_options(
     parser: Parser, methods: Iterable[Method], kinds: Mapping[str, Callable[[str], Any]] = {}
 ) -> None:
     """A flag for each option that one of the methods can use, and those that choose a model."""
-    add = parser.add_argument_group("the model").add_argument
-    add("--model", metavar="SPEC", help='a Hugging Face name, a folder, or "uniform"')
-    add("--dtype", default="auto", help="its precision, such as float32 (auto)")
-    add("--device", default="auto", help="cpu, cuda or cuda:N (auto)")
-    add("--memory", metavar="SIZE", help="a cap on its cache of keys and values, such as 2GB")
+    add_model_options(parser)
     add = parser.add_argument_group("the search").add_argument
     add(
         "--time-limit", type=float, metavar="S", help="seconds for one problem, model loading aside"
@@ -51,14 +65,18 @@ def add_options(
 
 
 def options_in(given: Namespace) -> dict[str, Any]:
-    if given.model is None and (given.dtype, given.device, given.memory) != ("auto", "auto", None):
-        raise InputError("--dtype, --device and --memory are for a --model.")
+    loader(given)
     options = {name: value for name, value in vars(given).items() if name in specs()}
     return options | {"rewards": given.reward and dict(given.reward)}
 
 
 def loader(given: Namespace) -> Callable[[FilePath], LanguageModel]:
-    return partial(load_model, dtype=given.dtype, device=given.device, memory=given.memory)
+    settings: dict[str, Any] = {
+        name: value for name, unset in _UNSET.items() if (value := getattr(given, name)) != unset
+    }
+    if settings and given.model is None:
+        raise InputError(f"--{min(settings).replace('_', '-')} is for a --model.")
+    return partial(load_model, **settings)
 
 
 def _weight(text: str) -> tuple[str, float]:

@@ -9,8 +9,9 @@ from rich.console import Console
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Bar
 
-from foreplan.bench.runner import Progress
+from foreplan.bench.jobs import Progress
 from foreplan.cli.terminal import tell
+from foreplan.core.model import ModelUnavailable
 
 _LOG_EVERY = 15
 
@@ -46,7 +47,7 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
 
     try:
         yield update
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, ModelUnavailable):
         if started:
             tell("The finished rows are saved. The same command resumes the run.")
         raise

@@ -114,6 +114,11 @@ class LanguageModel(ABC):
     traits: Mapping[str, Any] = MappingProxyType({})
     """What a method must know to speak to it, as JSON values: how it was trained, say."""
 
+    @property
+    def concurrency(self) -> int:
+        """How many problems it serves well at once."""
+        return 32
+
     @abstractmethod
     def answer(self, requests: Sequence[Request], deadline: Deadline = NEVER) -> list[Reply]:
         """Answer the requests together, in order. Raises `OutOfBudget` at the deadline."""

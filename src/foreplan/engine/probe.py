@@ -108,6 +108,10 @@ class Probe:
                 raise Unsupported("its logits change when sequences are packed together")
         return runner.pool.token_bytes
 
+    def agrees(self, logits: Tensor) -> bool:
+        """Whether these are the logits of the first text."""
+        return self._close(logits, self._expected[0])
+
     def _close(self, found: Tensor, expected: Tensor) -> bool:
         """Whether logits agree, relative to how much they vary across the vocabulary."""
         usable = expected.isfinite().all(0) & (expected.amin(0) > -1e4)

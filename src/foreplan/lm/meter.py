@@ -34,9 +34,12 @@ class Meter(LanguageModel):
         """How the scores were obtained, if any were asked for."""
         self.calls = self.prompt_tokens = self.generated_tokens = 0
         self.unusable_replies = 0
-        """Counted by whoever reads the replies."""
         self._model, self._seed, self._deadline = model, seed, deadline
         self._max_calls, self._max_tokens = max_calls, max_tokens
+
+    def unusable(self, reply: Reply, sample: int) -> None:
+        """Whoever reads a reply tells of each sample that is of no use."""
+        self.unusable_replies += 1
 
     def answer(self, requests: Sequence[Request], deadline: Deadline = NEVER) -> list[Reply]:
         deadline = min(deadline, self._deadline, key=Deadline.remaining)

@@ -22,6 +22,8 @@ def read_replies(
         values = [
             None if cut else read(text) for text, cut in zip(reply.texts, cut_off, strict=True)
         ]
-        model.unusable_replies += sum(value is None for value in values)
+        for sample, value in enumerate(values):
+            if value is None:
+                model.unusable(reply, sample)
         found.append(values)
     return found

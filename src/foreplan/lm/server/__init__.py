@@ -1,0 +1,1 @@
+"""Models behind an OpenAI-compatible server. Nothing is assumed that the server has not shown."""

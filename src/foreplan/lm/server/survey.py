@@ -1,0 +1,125 @@
+"""Finds out what a server can do by trying it, and gives each request the best route."""
+
+from collections.abc import Coroutine, Sequence
+from typing import Any
+
+from foreplan.core.errors import InputError, ModelError, did_you_mean
+from foreplan.core.model import Chat, Generate, ModelUnavailable, Reply, Request, Score
+from foreplan.core.notices import notify
+from foreplan.lm.server import choices
+from foreplan.lm.server.chat import ChatRoute
+from foreplan.lm.server.completions import Completions, Tokenizing
+from foreplan.lm.server.connection import Connection, Rejected
+from foreplan.lm.server.gate import together
+from foreplan.lm.server.llamacpp import LlamaCpp
+from foreplan.lm.server.wire import Listed, Listing
+
+_FAMILIES = {"llamacpp": LlamaCpp, "vllm": Tokenizing, "sglang": Tokenizing}
+_GREETING = Chat("Reply with the word OK.", "Be brief.")
+
+
+async def served(connection: Connection, name: str) -> tuple[Listed, list[str]]:
+    """The server's entry for the model, and the names of all its models."""
+    try:
+        listed = (await connection.send("models", None, Listing)).data or []
+    except ModelError as error:
+        # A server need not have a list, and a key need not be allowed to read it.
+        if isinstance(error, ModelUnavailable) and "answers 401" not in str(error):
+            raise
+        listed = []
+    names = [one.id for one in listed]
+    if name in names:
+        return listed[names.index(name)], names
+    if len(listed) == 1 and listed[0].owned_by in ("llamacpp", "sglang"):
+        notify(f'The server ignores the name "{name}": its one model is "{names[0]}".')
+        return listed[0], names
+    return Listed(name), names
+
+
+class Routes:
+    def __init__(self, connection: Connection, model: Listed, others: Sequence[str]) -> None:
+        self._connection, self._model, self._others = connection, model, others
+        self._family = _FAMILIES.get(model.owned_by or "")
+        self.chat = ChatRoute(connection, model.id, self_hosted=bool(self._family))
+        self.has_chat = True
+        self.continues = False
+        """Whether text is written by `_text`, from exactly the prompt, and not in a chat."""
+        self.scoring = ""
+        self._text = Completions(connection, model, None)
+
+    async def greet(self) -> None:
+        """The first request, which shows a wrong key, model or address, and any thinking."""
+        try:
+            await self.chat.sample(_GREETING, 256)
+        except Rejected as error:
+            if not await _works(self._text.answer([Generate("1, 2,", max_tokens=1)])):
+                raise ModelUnavailable(f"{str(error).rstrip('.')}.{self._hint(error)}") from None
+            self.has_chat, self.continues = False, True
+        # A reply begun for a model that always thinks would be taken for the start of its thinking.
+        if self._family and not self.chat.thinks:
+            text = self._family(self._connection, self._model, self.chat if self.has_chat else None)
+            if await _works(text.continues_replies()):
+                self._text, self.continues = text, True
+
+    def _hint(self, error: Rejected) -> str:
+        name, others = self._model.id, self._others
+        if others and name not in others:
+            return did_you_mean(name, others) or f" It has: {', '.join(sorted(others)[:8])}."
+        lacks_v1 = self._connection.root == self._connection.address and not others
+        return " Most base URLs end in /v1." * (error.status in (404, 405) and lacks_v1)
+
+    async def choose_scoring(self, wanted: str) -> None:
+        """The best way that works, or the wanted one if it does."""
+        if wanted in ("auto", "exact") and not self.chat.thinks:
+            self.scoring = "exact" * await _works(self._text.scores_exactly())
+        if not self.scoring and wanted in ("auto", "top_logprobs") and self.has_chat:
+            works = not self.chat.thinks and await _works(choices.has_top_logprobs(self.chat))
+            self.scoring = "top_logprobs" * works
+        if not self.scoring and wanted in ("auto", "votes") and self.has_chat:
+            self.scoring = "votes"
+        if not self.scoring:
+            way = "in any way" if wanted == "auto" else f'with scoring "{wanted}"'
+            raise ModelUnavailable(f'"{self._model.id}" on this server cannot score {way}.')
+        if wanted == "auto" and self.scoring != "exact":
+            notify(f"The server cannot score given text, so choices are scored by {self.scoring}.")
+
+    async def answer(self, requests: Sequence[Request]) -> list[Reply]:
+        direct = [
+            self.scoring == "exact" if isinstance(request, Score) else self.continues
+            for request in requests
+        ]
+        pairs = list(zip(requests, direct, strict=True))
+        chatted, written = await together(
+            [
+                together(self._by_chat(request) for request, way in pairs if not way),
+                self._text.answer([request for request, way in pairs if way]),
+            ]
+        )
+        replies = iter(chatted), iter(written)
+        return [next(replies[way]) for way in direct]
+
+    async def _by_chat(self, request: Request) -> Reply:
+        if isinstance(request, Score):
+            return await choices.score(self.chat, request, top_logprobs=self.scoring != "votes")
+        if isinstance(request, Generate):
+            return await self.chat.generate(request)
+        if isinstance(request.prompt, str) or request.prompt.reply:
+            raise InputError(
+                "this server cannot continue a given text, so it ranks only the first token of "
+                "a reply. Give a Chat with no reply begun."
+            )
+        (said,) = await self.chat.sample(request.prompt, 1, logprobs=True)
+        if self.chat.thinks or not said.alternatives:
+            raise ModelError("the server gives no probabilities of next tokens.")
+        best = said.alternatives[: request.top]
+        return Reply(*zip(*best, strict=True), prompt_tokens=said.read)
+
+
+async def _works(trial: Coroutine[Any, Any, object]) -> bool:
+    """Whether the trial succeeds. Losing the server says nothing about what it can do."""
+    try:
+        return bool(await trial)
+    except ModelUnavailable:
+        raise
+    except ModelError:
+        return False
