@@ -8,24 +8,46 @@ from hypothesis import strategies as st
 
 import foreplan as fp
 from foreplan.strips.check import step_cost
-from foreplan.strips.rules import bound
+from foreplan.strips.rules import Literal, bound
 
 
-def holds(literals, state, binding):
-    def true(atom):
-        return atom[1] == atom[2] if atom[0] == "=" else atom in state
+def bindings(problem, variables, outer):
+    for values in product(*[problem.members(kind) for _, kind in variables]):
+        yield outer | dict(zip(dict(variables), values, strict=True))
 
-    return all(true(bound(atom, binding)) == wanted for atom, wanted in literals)
+
+def holds(conditions, state, binding, problem=None):
+    def true(condition, binding):
+        if isinstance(condition, Literal):
+            atom = bound(condition.atom, binding)
+            return (atom[1] == atom[2] if atom[0] == "=" else atom in state) == condition.holds
+        word, parts, variables = condition
+        if word == "imply":
+            return not true(parts[0], binding) or true(parts[1], binding)
+        values = (true(p, case) for case in bindings(problem, variables, binding) for p in parts)
+        return (any if word in ("or", "exists") else all)(values) != (word == "not")
+
+    return all(true(condition, binding) for condition in conditions)
+
+
+def at_goal(problem, state):
+    return holds(problem.goal + problem.goal_formulas, state, {}, problem)
 
 
 def successors(problem, state):
     for action in problem.domain.actions.values():
-        for arguments in product(*[problem.members(kind) for _, kind in action.parameters]):
-            binding = action.binding(arguments)
-            if holds(action.precondition, state, binding):
-                gone = {bound(atom, binding) for atom, add in action.effect if not add}
-                made = {bound(atom, binding) for atom, add in action.effect if add}
-                yield (action.name, *arguments), state - gone | made
+        for binding in bindings(problem, action.parameters, {}):
+            if holds(action.precondition + action.formulas, state, binding, problem):
+                changes = [
+                    (bound(atom, case), add)
+                    for variables, when, some in [((), (), action.effect), *action.conditional]
+                    for case in bindings(problem, variables, binding)
+                    if holds(when, state, case, problem)
+                    for atom, add in some
+                ]
+                gone = {atom for atom, add in changes if not add}
+                made = {atom for atom, add in changes if add}
+                yield (action.name, *binding.values()), state - gone | made
 
 
 def least_cost(problem):
@@ -34,7 +56,7 @@ def least_cost(problem):
     waiting, done = [(0, next(tick), frozenset(problem.init))], set()
     while waiting:
         cost, _, state = heapq.heappop(waiting)
-        if holds(problem.goal, state, {}):
+        if at_goal(problem, state):
             return cost
         if state not in done:
             done.add(state)

@@ -12,6 +12,8 @@ from foreplan.tasks.blocksworld import problems
 ROOT = Path(__file__).resolve().parents[1]
 FERRY = ROOT / "examples" / "ferry.pddl"
 TWO_CARS = ROOT / "examples" / "two-cars.pddl"
+HOUSE = ROOT / "examples" / "house.pddl"
+TIDY = ROOT / "examples" / "tidy.pddl"
 BACKUP = ROOT / "examples" / "backup.json"
 BLOCKS = Path(problems.__file__).with_name("domain.pddl")
 

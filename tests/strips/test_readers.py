@@ -4,12 +4,13 @@ import naive
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import BACKUP, FERRY, TWO_CARS, ferry
+from samples import BACKUP, FERRY, HOUSE, TIDY, TWO_CARS, ferry
 
 import foreplan as fp
 from foreplan.core import files
 
 DOMAIN, PROBLEM, TASK = FERRY.read_text(), TWO_CARS.read_text(), BACKUP.read_text()
+ADL = HOUSE.read_text(), TIDY.read_text()
 
 
 def refusal(*texts):
@@ -28,8 +29,6 @@ def refusal(*texts):
         ("(aboard ?c) (docked", "(aboard ?z) (docked", '20:32: undeclared variable "?z"'),
         ("(?from ?to - port)", "(?from ?to - prot)", '9:30: unknown type "prot". Did you mean'),
         ("(?from ?to - port)", "(?from ?from - port)", "9:17: two parameters have the same name"),
-        ("(and (aboard ?c)", "(or (aboard ?c)", "20:19: unsupported PDDL feature: disjunctive"),
-        ("(aboard ?c) (full)", "(when (full) (full))", "16:35: unsupported PDDL feature: condit"),
         ("(:action land", "(:durative-action land", "18:3: unsupported PDDL feature: durative"),
         ("(increase (total-cost) 1)))\n\n", "(decrease (total-cost) 1)))\n\n", "16:54: unsupp"),
         ("(total-cost) 1)))\n\n", "(total-cost) -1)))\n\n", "16:77: a cost cannot be negative"),
@@ -139,7 +138,7 @@ def test_limits_on_size_and_nesting_are_named(monkeypatch):
 
 
 @settings(max_examples=1500)
-@given(st.data(), st.sampled_from([(DOMAIN, PROBLEM), (TASK,)]))
+@given(st.data(), st.sampled_from([(DOMAIN, PROBLEM), ADL, (TASK,)]))
 def test_damaged_files_are_solved_right_or_refused(data, texts):
     texts = list(texts)
     which = data.draw(st.integers(0, len(texts) - 1))

@@ -72,7 +72,7 @@ class RuleSubject(Subject):
         from foreplan.tasks.blocksworld.wording import BlocksWording
         from foreplan.tasks.planning.facts import FactWording
 
-        if is_blocksworld(self.task.problem.domain):
+        if self.task.problem.is_strips and is_blocksworld(self.task.problem.domain):
             return BlocksWording(self.world, self._example_steps)
         if self._example_steps is not None:
             raise InputError("example_steps is for Blocksworld, the one task with worked plans.")

@@ -4,7 +4,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from foreplan.core.errors import InputError
-from foreplan.strips.rules import Atom, Literal, Number, RuleProblem, bound, plain_number, written
+from foreplan.core.words import listed
+from foreplan.strips.rules import (
+    Atom,
+    Formula,
+    Literal,
+    Number,
+    RuleProblem,
+    bound,
+    plain_number,
+    written,
+)
+from foreplan.strips.truth import Binding, Truth
+
+_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -26,6 +39,19 @@ class Verdict:
 def check(problem: RuleProblem, plan: Iterable[Atom]) -> Verdict:
     """Replay steps that name known actions and objects."""
     state = set(problem.init)
+
+    def true(literal: Literal) -> bool:
+        atom, holds = literal
+        return (atom[1] == atom[2] if atom[0] == "=" and len(atom) == 3 else atom in state) == holds
+
+    def unmet(
+        literals: Iterable[Literal], formulas: Iterable[Formula], binding: Binding
+    ) -> tuple[str, ...]:
+        needs = [literal.under(binding) for literal in literals]
+        failed = [*[need for need in needs if not true(need)], *truth.unmet(formulas, binding)]
+        return tuple(dict.fromkeys(map(str, failed)))
+
+    truth = Truth(problem, true)
     cost: Number = 0
     count = 0
     for count, step in enumerate(plan, 1):
@@ -34,15 +60,18 @@ def check(problem: RuleProblem, plan: Iterable[Atom]) -> Verdict:
             reason = f"step {count}, {written(step)}, cannot be checked: it has no declared rules"
             return Verdict(False, reason, step=count)
         binding = action.binding(step[1:])
-        needs = [Literal(bound(atom, binding), holds) for atom, holds in action.precondition]
-        if missing := _unmet(needs, state):
-            reason = f"step {count}, {written(step)}, fails: it lacks {', '.join(missing)}"
+        if missing := unmet(action.precondition, action.formulas, binding):
+            reason = f"step {count}, {written(step)}, fails: it lacks {_some(missing)}"
             return Verdict(False, reason, step=count, missing=missing)
-        state -= {bound(atom, binding) for atom, holds in action.effect if not holds}
-        state |= {bound(atom, binding) for atom, holds in action.effect if holds}
+        changes = [change.under(binding) for change in action.effect]
+        for variables, condition, literals in action.conditional:
+            for case in truth.bindings(variables, Formula("and", condition), binding):
+                changes += [change.under(case) for change in literals]
+        state.difference_update([atom for atom, holds in changes if not holds])
+        state.update([atom for atom, holds in changes if holds])
         cost += step_cost(problem, step)
-    if missing := _unmet(problem.goal, state):
-        reason = f"every step applies, but the goal lacks {', '.join(missing)}"
+    if missing := unmet(problem.goal, problem.goal_formulas, {}):
+        reason = f"every step applies, but the goal lacks {_some(missing)}"
         return Verdict(False, reason, missing=missing)
     total = plain_number(cost)
     return Verdict(True, f"{count} step{'s' * (count != 1)} to the goal, at cost {total}", total)
@@ -66,8 +95,5 @@ def step_cost(problem: RuleProblem, step: Atom) -> Number:
     return total
 
 
-def _unmet(literals: Iterable[Literal], state: set[Atom]) -> tuple[str, ...]:
-    def true(atom: Atom) -> bool:
-        return atom[1] == atom[2] if atom[0] == "=" and len(atom) == 3 else atom in state
-
-    return tuple(str(literal) for literal in literals if true(literal.atom) != literal.holds)
+def _some(missing: tuple[str, ...]) -> str:
+    return ", ".join(missing) if len(missing) <= _SHOWN else listed(missing, _SHOWN)

@@ -1,13 +1,14 @@
 """Why a task that is proved unsolvable has no plan, in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 
 from foreplan.core.deadline import Deadline
 from foreplan.core.words import listed
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.planner import find_plan
-from foreplan.strips.rules import Atom, Literal, bound, written
+from foreplan.strips.rules import Action, Atom, Condition, Effect, Formula, Literal, bound, written
+from foreplan.strips.truth import Truth
 
 _PROBE_WORK = 5_000_000
 _PROBES = 200
@@ -17,16 +18,16 @@ _MAX_LINKS = 200
 
 def explain(task: GroundTask, reached: Sequence[int], deadline: Deadline) -> str:
     """`reached` marks the literals that are within reach when nothing is ever undone."""
-    goals = dict.fromkeys(task.problem.goal)
-    lost = [goal for goal in goals if not reached[task.literal(goal)]]
+    gaps, problem = _Gaps(task, reached), task.problem
+    lost = list(dict.fromkeys(gaps.lacks((*problem.goal, *problem.goal_formulas), {})))
     if not lost:
         return _Conflicts(task, deadline).explain()
     others = [str(goal) for goal in lost[1:]]
     rest = f". Nor can {listed(others, 5)} be reached" if others else ""
-    return _story(lost[0], list(_Gaps(task, reached).trace(lost[0]))) + rest
+    return _story(lost[0], list(gaps.trace(lost[0]))) + rest
 
 
-def _story(goal: Literal, links: list[str]) -> str:
+def _story(goal: Condition, links: list[str]) -> str:
     if len(links) > _LINKS_SHOWN:
         links = [links[0], f"{len(links) - 3} more steps back", *links[-2:]]
     return f"the goal {goal} cannot be reached: {'; '.join(links)}"
@@ -41,15 +42,24 @@ class _Gaps:
         for number, fact in enumerate(task.facts):
             if reached[2 * number]:
                 self.facts.setdefault(fact[0], []).append(fact)
-        self.makers: dict[tuple[str, bool], list[tuple[str, Atom]]] = {}
+        self.makers: dict[tuple[str, bool], list[tuple[Action, Effect, Atom]]] = {}
         for action in self.problem.domain.actions.values():
-            for atom, holds in action.effect:
-                self.makers.setdefault((atom[0], holds), []).append((action.name, atom))
+            for effect in (Effect((), (), action.effect), *action.conditional):
+                for atom, holds in effect.changes:
+                    self.makers.setdefault((atom[0], holds), []).append((action, effect, atom))
+        self.truth = Truth(self.problem, self._met)
 
-    def trace(self, need: Literal) -> Iterator[str]:
+    def lacks(self, needs: Iterable[Condition], binding: dict[str, str]) -> Iterator[Condition]:
+        for need in needs:
+            if isinstance(need, Formula):
+                yield from self.truth.unmet([need], binding)
+            elif not self._met(literal := need.under(binding)):
+                yield literal
+
+    def trace(self, need: Condition) -> Iterator[str]:
         seen = {need}
         while ways := list(self._ways(need)):
-            lacks = [(step, lack) for step, needs in ways for lack in needs if not self._met(lack)]
+            lacks = [(step, lack) for step, needs in ways for lack in needs]
             fresh = [(step, lack) for step, lack in lacks if lack not in seen]
             if not lacks:
                 yield f"the conditions of {written(ways[0][0])} never all hold"
@@ -61,7 +71,9 @@ class _Gaps:
             if not fresh:
                 return
             seen.add(need)
-        if need.atom[0] == "=" and len(need.atom) == 3:
+        if isinstance(need, Formula):
+            yield "no way to meet it is within reach"
+        elif need.atom[0] == "=" and len(need.atom) == 3:
             yield f"{need} is never so"
         elif need.holds:
             fact = f"{need} is not true at the start, and no action adds it"
@@ -69,21 +81,23 @@ class _Gaps:
         else:
             yield f"{written(need.atom)} is true at the start, and no action removes it"
 
-    def _ways(self, need: Literal) -> Iterator[tuple[Atom, list[Literal]]]:
-        """Each action that could bring it about, as far as it is known, with its needs."""
-        for name, effect in self.makers.get((need.atom[0], need.holds), ()):
-            action = self.problem.domain.actions[name]
-            kinds = dict(action.parameters)
+    def _ways(self, need: Condition) -> Iterator[tuple[Atom, Iterator[Condition]]]:
+        """Each action that could bring it about, as far as it is known, with what it lacks."""
+        if isinstance(need, Formula):
+            return
+        for action, effect, atom in self.makers.get((need.atom[0], need.holds), ()):
+            kinds = dict(action.parameters + effect.variables)
             binding: dict[str, str] = {}
-            for term, value in zip(effect[1:], need.atom[1:], strict=True):
+            for term, value in zip(atom[1:], need.atom[1:], strict=True):
                 if value.startswith("?"):
                     continue
                 fits = term in kinds and not self.problem.objects[value].isdisjoint(kinds[term])
                 if (binding.setdefault(term, value) if fits else term) != value:
                     break
             else:
-                needs = [Literal(bound(a, binding), holds) for a, holds in action.precondition]
-                yield bound((name, *kinds), binding), needs
+                needs = (*action.precondition, *action.formulas, *effect.condition)
+                step = bound((action.name, *dict(action.parameters)), binding)
+                yield step, self.lacks(needs, binding)
 
     def _met(self, need: Literal) -> bool:
         if not any(term.startswith("?") for term in need.atom[1:]):
@@ -120,17 +134,27 @@ class _Conflicts:
         goal, seen = core[0], set(core)
         links: list[str] = []
         while len(core) == 1 and len(links) < _MAX_LINKS:
-            makers = [op for op in range(len(self.task)) if core[0] in self.task.effect.of(op)]
-            step = written(self.task.step(makers[0]))
-            step += f", one of {len(makers)} ways," if len(makers) > 1 else ""
-            needs = self.task.pre.of(makers[0])
+            makers = list(self._makers(core[0]))
+            needs = makers[0][1] if makers else ()
             if not self._impossible(needs) or seen.issuperset(core := self._core(needs)):
                 links.append(f"no state that can be reached has {self._named(core[:1])}")
                 break
             seen.update(core)
+            step = written(self.task.step(makers[0][0]))
+            step += f", one of {len(makers)} ways," if len(makers) > 1 else ""
             clash = ", which never hold together" if len(core) > 1 else ""
             links.append(f"{step} needs {self._named(core)}{clash}")
         return _story(self.task.named(goal), links)
+
+    def _makers(self, literal: int) -> Iterator[tuple[int, Sequence[int]]]:
+        """Each operator that can bring it about, with all that it then needs."""
+        task = self.task
+        for operator in range(len(task)):
+            if literal in task.effect.of(operator):
+                yield operator, task.pre.of(operator)
+            for when, changes in task.conditional.get(operator, {}).items():
+                if literal in changes:
+                    yield operator, (*task.pre.of(operator), *when)
 
     def _core(self, literals: Sequence[int]) -> list[int]:
         """A part of an impossible list that is still impossible."""

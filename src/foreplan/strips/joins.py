@@ -48,6 +48,12 @@ class Relation:
             lookup.file(self.rows, self._indexes.setdefault(lookup, {}))
         return self._indexes[lookup]
 
+    def completer(self, known: Names, terms: Names) -> Callable[[Row], Sequence[Row]]:
+        """From the values of an atom's `known` terms to the possible values of its others."""
+        lookup, key, _ = _access(known, terms)
+        index = self.index(lookup)
+        return lambda row: index.get(key(row), ())
+
 
 class _Lookup(NamedTuple):
     """A way into a relation: by the `known` columns to the `wanted` ones."""
@@ -162,19 +168,21 @@ class Reachable:
     An action with no parameters is taken as within reach: the search weeds those out faster.
     """
 
-    def __init__(self, problem: RuleProblem, deadline: Deadline) -> None:
+    def __init__(self, problem: RuleProblem, actions: Sequence[Action], deadline: Deadline) -> None:
         self.problem = problem
         self.deadline = deadline
         self.relations: dict[str, Relation] = {}
         self._types: dict[Type, Relation] = {}
         self._count = 0
-        actions = problem.domain.actions.values()
         given = [*problem.init, *[("=", name, name) for name in problem.objects]]
         given += [a for one in actions if not one.parameters for a, holds in one.effect if holds]
         for atom in given:
             self.relation(atom[0]).rows[atom[1:]] = None
-        self.calls = [Calls(action, self) for action in actions if action.parameters]
+        self.calls = {id(action): Calls(action, self) for action in actions if action.parameters}
         self._saturate()
+
+    def rows_of(self, action: Action) -> list[Row]:
+        return list(self.calls[id(action)].rows) if action.parameters else [()]
 
     def relation(self, predicate: str) -> Relation:
         if predicate not in self.relations:
@@ -202,7 +210,7 @@ class Reachable:
             for predicate, arguments in calls.adds if rows else ():
                 waiting.setdefault(predicate, {}).update(dict.fromkeys(map(arguments, rows)))
 
-        for calls in self.calls:
+        for calls in self.calls.values():
             for place, (relation, _) in enumerate(calls.needs):
                 users.setdefault(relation, []).append((calls, place))
             apply(calls, calls.find())

@@ -9,6 +9,7 @@ from foreplan.strips.formulas import (
     Signatures,
     Types,
     number,
+    possible,
     typed_list,
     unknown,
     unsupported,
@@ -67,9 +68,8 @@ def read_problem(source: Source, domain: Domain) -> RuleProblem:
                 f'this problem is for domain "{wanted}", but the domain is "{domain.name}".', 1
             )
     objects = _objects(sections[":objects"], domain.types, domain.constants)
-    init, values = _init(
-        sections[":init"], Scope(domain.predicates, domain.functions, objects, " in :init")
-    )
+    scope = Scope(domain.predicates, domain.functions, domain.types, objects, " in :init")
+    init, values = _init(sections[":init"], scope)
     for section in (":init", ":goal"):
         if not sections[section]:
             raise define.error(f'the problem has no "({section}" section.')
@@ -79,13 +79,15 @@ def read_problem(source: Source, domain: Domain) -> RuleProblem:
     if len(goal) > 2 and not goal.form(2, "a section").head.startswith(":"):
         raise goal.error('":goal" takes one condition. Join these with "(and ...)".', 2)
     goal.end(2)
-    scope = Scope(domain.predicates, domain.functions, objects, " in :goal")
-    wanted_facts = scope.condition(goal.form(1, "the goal"))
+    literals, formulas = scope._replace(where=" in :goal").conditions(goal.form(1, "the goal"))
     for form in sections[":metric"]:
         if form[1:] != ["minimize", ["total-cost"]]:
             raise unsupported(form, "a metric other than minimize (total-cost)")
     uses_costs = bool(sections[":metric"])
-    return RuleProblem(name, domain, init, wanted_facts, objects, values, uses_costs, source.name)
+    return RuleProblem(
+        name, domain, init, literals, objects, values, uses_costs, source.name,
+        goal_formulas=formulas,
+    )  # fmt: skip
 
 
 def _definition(source: Source, kind: str) -> tuple[str, Form, dict[str, list[Form]]]:
@@ -180,19 +182,15 @@ def _action(form: Form, domain: Domain) -> Action:
     parameters = variables(parts.get(":parameters", Form()), 0, domain.types)
     if len(dict(parameters)) < len(parameters):
         raise parts[":parameters"].error(f"two parameters have the same name{where}.")
-    terms = {**domain.constants, **{v: _possible(kind, domain.types) for v, kind in parameters}}
-    scope = Scope(domain.predicates, domain.functions, terms, where)
-    precondition = scope.condition(parts.get(":precondition", Form()))
-    effect, cost = scope.effect(parts.get(":effect", Form()))
+    terms = {**domain.constants, **{v: possible(kind, domain.types) for v, kind in parameters}}
+    scope = Scope(domain.predicates, domain.functions, domain.types, terms, where)
+    precondition, formulas = scope.conditions(parts.get(":precondition", Form()))
+    effect, conditional, cost = scope.effect(parts.get(":effect", Form()))
     has_rules = ":precondition" in parts or ":effect" in parts
+    cost = cost or (1,) * (not has_rules)
     return Action(
-        name, tuple(parameters), precondition, effect, cost or (1,) * (not has_rules), "", has_rules
+        name, tuple(parameters), precondition, effect, cost, "", has_rules, formulas, conditional
     )
-
-
-def _possible(kind: Type, types: Types) -> frozenset[str]:
-    """Every type that a value of this type might have. Real files pass a supertype freely."""
-    return frozenset().union(*[above for above in types.values() if not above.isdisjoint(kind)])
 
 
 def _init(forms: list[Form], scope: Scope) -> tuple[tuple[Atom, ...], Mapping[Atom, Number]]:

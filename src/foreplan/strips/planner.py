@@ -56,20 +56,22 @@ def find_plan(
     search starts again on it.
     """
     costs = array("q", [1]) * len(task) if count_steps else task.whole_costs
+    facts, rules = len(task.facts) + len(task.ways), len(task.pre.start) - 1
     arrays = [
-        memoryview(costs + array("q", [0])),
+        memoryview(costs + array("q", [0]) * (rules - len(task) + 1)),
         *_ending_with(task.pre, task.goal if goal is None else goal),
         *_ending_with(task.effect, task.init if start is None else start),
     ]
     entries = sum(map(len, arrays))
 
     def attempt(work: int, run: Callable[[Arguments], int]) -> tuple[Outcome, memoryview]:
-        arena = _new_arena(len(task.facts), entries, memory)
+        arena = _new_arena(facts, entries, memory)
         arena[cells.WORK_LIMIT] = work
         job = memoryview(array("q", [0] * entry.JOB))
-        job[entry.LITERALS], job[entry.OPERATORS] = 2 * len(task.facts), len(task)
+        job[entry.LITERALS], job[entry.OPERATORS] = 2 * facts, rules
+        job[entry.NAMED], job[entry.STEPS] = 2 * len(task.facts), len(task)
         job[entry.PROOF_WORK] = proof_work
-        reached = array("i", bytes(8 * len(task.facts)))
+        reached = array("i", bytes(8 * facts))
         proved = run((arena, job, *arrays, memoryview(reached))) in (
             entry.UNSOLVABLE,
             entry.CHEAPEST,

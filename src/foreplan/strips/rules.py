@@ -1,6 +1,6 @@
 """A planning problem as its author wrote it: typed objects and actions with parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -14,6 +14,7 @@ Type = tuple[str, ...]
 """The alternatives of `(either ...)`; a plain type has one."""
 
 ANY: Type = ("object",)
+Variables = tuple[tuple[str, Type], ...]
 
 LEARNED = "learned"
 """The name of a domain that was learned with no names to go by. Any problem may use it."""
@@ -28,12 +29,66 @@ class Literal(NamedTuple):
     def __str__(self) -> str:
         return written(self.atom) if self.holds else f"(not {written(self.atom)})"
 
+    def under(self, binding: Mapping[str, str]) -> "Literal":
+        return Literal(bound(self.atom, binding), self.holds)
+
+    def literals(self, wanted: bool = True) -> Iterator["Literal"]:
+        yield Literal(self.atom, self.holds == wanted)
+
+
+class Formula(NamedTuple):
+    """`and`, `or`, `not` or `imply` of its parts, or `exists` or `forall` of its one part."""
+
+    connective: str
+    parts: tuple["Condition", ...]
+    variables: Variables = ()
+
+    def __str__(self) -> str:
+        typed = tuple(_typed(*variable) for variable in self.variables)
+        declared = [written(typed)] if typed else []
+        return written((self.connective, *declared, *map(str, self.parts)))
+
+    @property
+    def is_choice(self) -> bool:
+        """Whether one signed part, or one object, is enough."""
+        return self.connective in ("or", "imply", "exists")
+
+    @property
+    def signed(self) -> list[tuple["Condition", bool]]:
+        """Each part, and whether it helps the whole by holding or by failing."""
+        denied = self.connective in ("not", "imply")
+        return [(part, bool(at or not denied)) for at, part in enumerate(self.parts)]
+
+    def under(self, binding: Mapping[str, str]) -> "Formula":
+        """With its free variables replaced."""
+        free = {name: binding[name] for name in binding.keys() - dict(self.variables).keys()}
+        return self._replace(parts=tuple([part.under(free) for part in self.parts]))
+
+    def literals(self, wanted: bool = True) -> Iterator[Literal]:
+        """Every literal inside, as it would have to be to help."""
+        for part, sign in self.signed:
+            yield from part.literals(sign == wanted)
+
+
+Condition = Literal | Formula
+
+
+class Effect(NamedTuple):
+    """`forall` and `when`: changes for each choice of objects that met the condition before."""
+
+    variables: Variables
+    condition: tuple[Condition, ...]
+    changes: tuple[Literal, ...]
+
 
 class Action(NamedTuple):
-    """A rule. If it both adds and deletes a fact, the add wins."""
+    """A rule. If it both adds and deletes a fact, the add wins.
+
+    `precondition` and `effect` are the whole rule only if it `is_strips`.
+    """
 
     name: str
-    parameters: tuple[tuple[str, Type], ...]
+    parameters: Variables
     precondition: tuple[Literal, ...]
     effect: tuple[Literal, ...]
     cost: tuple[Number | Atom, ...]
@@ -41,6 +96,26 @@ class Action(NamedTuple):
     description: str = ""
     has_rules: bool = True
     """If not, nobody has said what it needs and does."""
+    formulas: tuple[Formula, ...] = ()
+    """The preconditions that are more than a literal."""
+    conditional: tuple[Effect, ...] = ()
+
+    @property
+    def is_strips(self) -> bool:
+        return not self.formulas and not self.conditional
+
+    @property
+    def tested(self) -> tuple[Literal, ...]:
+        """Every literal of every condition. Some may have quantified variables."""
+        inner = [*self.formulas, *[part for one in self.conditional for part in one.condition]]
+        return (*self.precondition, *[literal for part in inner for literal in part.literals()])
+
+    @property
+    def changes(self) -> tuple[Literal, ...]:
+        """Every literal that it may bring about. Some may have quantified variables."""
+        if not self.conditional:
+            return self.effect
+        return (*self.effect, *[change for one in self.conditional for change in one.changes])
 
     def binding(self, arguments: tuple[str, ...]) -> dict[str, str]:
         """Each parameter's value in a call."""
@@ -68,7 +143,7 @@ class Domain:
     @cached_property
     def fluents(self) -> frozenset[str]:
         """The predicates that some action changes."""
-        return frozenset(atom[0] for action in self.actions.values() for atom, _ in action.effect)
+        return frozenset(atom[0] for action in self.actions.values() for atom, _ in action.changes)
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,6 +163,17 @@ class RuleProblem:
     """The file's name, for messages."""
     predicted: bool = False
     """Whether the rules are learned, so that they verify no plan and prove nothing."""
+    goal_formulas: tuple[Formula, ...] = ()
+    """The parts of the goal that are more than a literal, and so are not in `goal`."""
+
+    @property
+    def is_strips(self) -> bool:
+        return not self.goal_formulas and all(one.is_strips for one in self.domain.actions.values())
+
+    @property
+    def wanted(self) -> tuple[Literal, ...]:
+        """Every literal of the goal. Some may have quantified variables."""
+        return (*self.goal, *[literal for one in self.goal_formulas for literal in one.literals()])
 
     def members(self, kind: Type) -> list[str]:
         """The objects of a type, in the order of their declaration."""
@@ -101,6 +187,12 @@ class RuleProblem:
 def written(atom: Atom) -> str:
     """An atom as PDDL writes it."""
     return f"({' '.join(atom)})"
+
+
+def _typed(name: str, kind: Type) -> str:
+    if kind == ANY:
+        return name
+    return f"{name} - {written(('either', *kind)) if kind[1:] else kind[0]}"
 
 
 def bound(atom: Atom, binding: Mapping[str, str]) -> Atom:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import count
 
+from foreplan.core.errors import InputError
 from foreplan.core.words import printable
 from foreplan.strips.rules import ANY, Action, Atom, Domain, Literal, Number, Type
 
@@ -20,6 +21,8 @@ def write_domain(
     action_notes: Mapping[str, Sequence[str]] | None = None,
 ) -> str:
     """The notes become comments. A name that PDDL cannot hold is respelt, and a comment says so."""
+    if rich := [name for name, action in domain.actions.items() if not action.is_strips]:
+        raise InputError(f'only STRIPS rules can be written, and "{rich[0]}" uses ADL.')
     writer = _Writer(domain)
     lines = [*_comments([*notes, *writer.respelt()], ""), *writer.declarations()]
     for action in domain.actions.values():

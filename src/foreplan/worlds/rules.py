@@ -1,6 +1,6 @@
 """Declared rules as a world model. A state is an integer with a bit for each fact."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
 from foreplan.core.world import NoState, Prediction, World
@@ -32,13 +32,15 @@ class RulesWorld(World[int, int]):
     def __init__(self, task: GroundTask) -> None:
         self.task = task
         self._start, _ = masks(task.init)
-        self._goal = masks(task.goal)
-        self._pre = cache(lambda operator: masks(task.pre.of(operator)))
-        self._effect = cache(lambda operator: masks(task.effect.of(operator)))
+        self._inner = 2 * len(task.facts)
+        self._goal = self._test(task.goal)
+        self._pre = cache(lambda operator: self._test(task.pre.of(operator)))
+        self._effect = cache(lambda operator: self._test(task.effect.of(operator))[:2])
         # Each operator waits under one fact that it needs, or under none.
         self._watchers: dict[int | None, list[int]] = {}
         for operator in range(len(task)):
-            fact = next((one >> 1 for one in task.pre.of(operator) if not one & 1), None)
+            needs = task.pre.of(operator)
+            fact = next((one >> 1 for one in needs if not one & 1 and one < self._inner), None)
             self._watchers.setdefault(fact, []).append(operator)
 
     def start(self) -> int:
@@ -46,19 +48,24 @@ class RulesWorld(World[int, int]):
 
     def actions(self, state: int) -> list[int]:
         watched = (self._watchers.get(fact, ()) for fact in (None, *facts_in(state)))
-        return sorted(op for some in watched for op in some if _meets(state, *self._pre(op)))
+        return sorted(op for some in watched for op in some if self._meets(state, *self._pre(op)))
 
     def predict(self, state: int, action: int) -> Prediction | NoState:
-        if not _meets(state, *self._pre(action)):
+        if not self._meets(state, *self._pre(action)):
             return NoState.ILLEGAL
         return Prediction(self.step(state, action))
 
     def step(self, state: int, action: int) -> int:
         add, delete = self._effect(action)
+        if action in self.task.conditional:
+            holds = self._judge(state)
+            effects = self.task.conditional[action].items()
+            more, less = masks(c for when, some in effects if all(map(holds, when)) for c in some)
+            add, delete = add | more, delete | less
         return state & ~delete | add
 
     def is_goal(self, state: int) -> bool:
-        return _meets(state, *self._goal)
+        return self._meets(state, *self._goal)
 
     def key(self, state: int) -> bytes:
         # Python hashes a long integer modulo 2^61 - 1, where bit sets collide.
@@ -77,9 +84,28 @@ class RulesWorld(World[int, int]):
 
     def progress(self, state: int) -> float:
         """The share of the goal that holds."""
-        met = [(state >> (literal >> 1) ^ literal) & 1 for literal in self.task.goal]
+        met = list(map(self._judge(state), self.task.goal))
         return sum(met) / len(met) if met else 1.0
 
+    def _test(self, literals: Sequence[int]) -> tuple[int, int, list[int]]:
+        """The facts that must hold, those that must not, and the choices that must be met."""
+        present, absent = masks(one for one in literals if one < self._inner)
+        return present, absent, [one for one in literals if one >= self._inner]
 
-def _meets(state: int, present: int, absent: int) -> bool:
-    return state & present == present and not state & absent
+    def _meets(self, state: int, present: int, absent: int, choices: list[int]) -> bool:
+        if state & present != present or state & absent:
+            return False
+        return not choices or all(map(self._judge(state), choices))
+
+    def _judge(self, state: int) -> Callable[[int], bool]:
+        """Says whether a literal holds in the state."""
+        known: dict[int, bool] = {}
+
+        def holds(literal: int) -> bool:
+            if literal < self._inner:
+                return bool((state >> (literal >> 1) ^ literal) & 1)
+            if literal not in known:
+                known[literal] = any(all(map(holds, way)) for way in self.task.ways[literal])
+            return known[literal]
+
+        return holds

@@ -5,16 +5,18 @@ from foreplan.strips.kernels.astar import astar
 from foreplan.strips.kernels.greedy import greedy_search
 from foreplan.strips.kernels.machine import Ints, Longs
 from foreplan.strips.kernels.pairs import possible_after, possible_pairs
-from foreplan.strips.kernels.prune import Ground, pruned, reach
+from foreplan.strips.kernels.prune import Ground, let_adds_win, pruned, reach
 from foreplan.strips.kernels.shorten import plan_cost, shorten
 
-# The cells of `job`: three to fill in, and the answer.
+# The cells of `job`: the sizes that `Ground` has, a limit, and the answer.
 LITERALS = 0
-OPERATORS = 1
-PROOF_WORK = 2
-PLAN = 3
+NAMED = 1
+OPERATORS = 2
+STEPS = 3
+PROOF_WORK = 4
+PLAN = 5
 """The offset in the arena of the plan's length and operators."""
-JOB = 4
+JOB = 6
 
 # What `search` returns.
 HALTED = 0
@@ -33,9 +35,9 @@ def search(
     effect: Ints,
     reached: Ints,
 ) -> int:
-    ground = Ground(
-        job[LITERALS], job[OPERATORS], Lists(pre_start, pre), Lists(effect_start, effect), cost
-    )
+    needs, changes = Lists(pre_start, pre), Lists(effect_start, effect)
+    ground = Ground(job[LITERALS], job[NAMED], job[OPERATORS], job[STEPS], needs, changes, cost)
+    let_adds_win(arena, ground)
     order, barred = ints(arena, ground.operators), ints(arena, ground.operators)
     size = reach(arena, ground, barred, reached, order)
     for at in span(ground.pre, ground.operators):

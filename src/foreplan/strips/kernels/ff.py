@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from foreplan.strips.kernels.arena import WORK, copy, ints, longs, span
 from foreplan.strips.kernels.machine import Ints, Longs
-from foreplan.strips.kernels.task import DONE, Task, members
+from foreplan.strips.kernels.task import DONE, Task, is_step, members
 
 # Distances stop growing here, so that a bucket for each is enough to sort them.
 _FAR = 1 << 12
@@ -30,7 +30,12 @@ def new_relaxation(arena: Longs, task: Task) -> Relaxation:
     operators = task.goal + 1
     fresh = longs(arena, operators)
     for operator in range(operators):
-        fresh[operator] = (1 << _LOW) + len(span(task.pre, operator))
+        # A way to meet a choice is no step. A conditional effect counts, since an operator may
+        # have to be taken again for each.
+        first = task.add.start[operator]
+        free = first < task.add.start[operator + 1] and task.add.items[first] >= task.stored
+        weight = 0 if free and not is_step(task, operator) else 1
+        fresh[operator] = (weight << _LOW) + len(span(task.pre, operator))
     return Relaxation(
         fresh,
         longs(arena, operators),
@@ -59,7 +64,7 @@ def relaxed_plan(arena: Longs, task: Task, work: Relaxation, state: Longs, stamp
                 work.chosen[work.supporter[fact]] = stamp
                 waiting[size] = work.supporter[fact]
                 size += 1
-                length += 1
+                length += work.fresh[work.supporter[fact]] >> _LOW
     return length
 
 

@@ -7,7 +7,7 @@ counts again.
 
 from typing import NamedTuple
 
-from foreplan.strips.kernels.arena import STOP, WORK, Lists, copy, has, ints, longs, put, span
+from foreplan.strips.kernels.arena import STOP, WORK, Lists, copy, drop, has, ints, longs, put, span
 from foreplan.strips.kernels.machine import Ints, Longs, bit, lowest_bit
 from foreplan.strips.kernels.pairs import (
     ANALYSIS_LIMIT,
@@ -34,7 +34,8 @@ class Landmarks(NamedTuple):
 def find_landmarks(arena: Longs, task: Task, pairs: Matrix) -> Landmarks:
     goals, facts = longs(arena, task.words), longs(arena, task.words)
     for at in span(task.pre, task.goal):
-        put(goals, task.pre.items[at])
+        if task.pre.items[at] < task.stored:
+            put(goals, task.pre.items[at])
     copy(facts, goals, task.words)
     labels = new_matrix(arena, task)
     if labels.stride != 0 and _propagate(arena, task, labels):
@@ -42,7 +43,7 @@ def find_landmarks(arena: Longs, task: Task, pairs: Matrix) -> Landmarks:
         facts[0] &= ~bit(DONE)
 
     entries = 0
-    for fact in range(task.facts):
+    for fact in range(task.stored):
         longest = 0
         for at in span(task.makers, fact) if has(facts, fact) else range(0):
             longest = max(longest, len(span(task.pre, task.makers.items[at])))
@@ -53,7 +54,7 @@ def find_landmarks(arena: Longs, task: Task, pairs: Matrix) -> Landmarks:
     undoes = new_matrix(arena, task)
     after, shared = longs(arena, task.words), ints(arena, task.facts)
     effort = 0
-    for fact in range(task.facts):
+    for fact in range(task.stored):
         needs.start[fact + 1] = needs.start[fact]
         if entries == 0 or not has(facts, fact) or effort > ANALYSIS_LIMIT or arena[STOP] != 0:
             continue
@@ -73,7 +74,7 @@ def find_landmarks(arena: Longs, task: Task, pairs: Matrix) -> Landmarks:
         for at in span(task.makers, fact):
             for place in span(task.pre, task.makers.items[at]):
                 need = task.pre.items[place]
-                if makers > 0 and shared[need] == makers:
+                if makers > 0 and shared[need] == makers and need < task.stored:
                     needs.items[needs.start[fact + 1]] = need
                     needs.start[fact + 1] += 1
                 shared[need] = 0
@@ -82,10 +83,10 @@ def find_landmarks(arena: Longs, task: Task, pairs: Matrix) -> Landmarks:
 
 def _propagate(arena: Longs, task: Task, labels: Matrix) -> bool:
     """Label each fact with those that must hold before it can. False if that is too costly."""
-    labelled, through = longs(arena, task.words), longs(arena, task.words)
+    labelled, through = longs(arena, (task.facts + 63) >> 6), longs(arena, task.words)
     changed_in = ints(arena, task.facts)
     copy(labelled, task.init, task.words)
-    for fact in range(task.facts):
+    for fact in range(task.stored):
         put(row(labels, fact), fact)
     effort, sweep, last_change = 0, 0, 0
     while last_change == sweep:
@@ -111,14 +112,16 @@ def _propagate(arena: Longs, task: Task, labels: Matrix) -> bool:
                     put(labelled, made)
                     copy(label, through, task.words)
                 else:
-                    label[made >> 6] &= ~bit(made)
+                    if made < task.stored:
+                        drop(label, made)
                     lost = 0
                     for at in range(task.words):
                         lost |= label[at] & ~through[at]
                         label[at] &= through[at]
                     if lost != 0:
                         changed_in[made] = last_change = sweep
-                put(label, made)
+                if made < task.stored:
+                    put(label, made)
     return True
 
 

@@ -26,7 +26,7 @@ def novelty(arena: Longs, task: Task, seen: Novelty, state: Longs, estimate: int
     """0 if the state has a new fact, 1 if it has a new pair, else 2."""
     words = task.words
     if seen.tables[estimate] == 0:
-        size = task.facts * words
+        size = task.stored * words
         if size > _TABLE_LIMIT or seen.spent[0] > _TOTAL_LIMIT:
             size = 0
         if not has_room(arena, 2 * (1 + words + size)):

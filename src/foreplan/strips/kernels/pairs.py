@@ -1,10 +1,20 @@
-"""Which pairs of facts can hold together: h² reachability (Haslum and Geffner, 2000)."""
+"""Which pairs of facts can hold together: h² reachability (Haslum and Geffner, 2000).
+
+Of ADL it takes the hopeful view: every choice is met, and conditional effects only add.
+"""
 
 from typing import NamedTuple
 
 from foreplan.strips.kernels.arena import STOP, copy, has, has_room, ints, longs, put, span
 from foreplan.strips.kernels.machine import Ints, Longs, view
-from foreplan.strips.kernels.task import Task, apply, members
+from foreplan.strips.kernels.task import (
+    Task,
+    change,
+    conditional_effects,
+    is_step,
+    members,
+    put_adds,
+)
 
 # An analysis that needs more word operations than this is given up.
 ANALYSIS_LIMIT = 400_000_000
@@ -47,13 +57,16 @@ def possible_after(task: Task, pairs: Matrix, operator: int, found: Longs) -> bo
     for at in range(task.words):
         found[at] = -1
     for place in span(task.pre, operator):
-        others = row(pairs, task.pre.items[place])
-        for at in range(task.words):
-            found[at] &= others[at]
+        if task.pre.items[place] < task.stored:
+            others = row(pairs, task.pre.items[place])
+            for at in range(task.words):
+                found[at] &= others[at]
     for place in span(task.pre, operator):
-        if not has(found, task.pre.items[place]):
+        if task.pre.items[place] < task.stored and not has(found, task.pre.items[place]):
             return False
-    apply(task, found, operator)
+    change(task, found, operator)
+    for place in conditional_effects(task, operator):
+        put_adds(task, found, task.users.items[place])
     return True
 
 
@@ -80,19 +93,27 @@ def _saturate(arena: Longs, task: Task, pairs: Matrix) -> bool:
                 continue
             if effort > ANALYSIS_LIMIT or arena[STOP] != 0:
                 return False
-            if not possible_after(task, pairs, operator, after):
+            if not is_step(task, operator) or not possible_after(task, pairs, operator, after):
                 continue
-            for place in span(task.add, operator):
-                made = task.add.items[place]
-                known = row(pairs, made)
-                news = 0
-                for at in range(task.words):
-                    new[at] = after[at] & ~known[at]
-                    known[at] |= after[at]
-                    news |= new[at]
-                if news != 0:
-                    changed_in[made] = last_change = sweep
-                    for index in range(members(new, task.words, listed)):
-                        put(row(pairs, listed[index]), made)
-                        changed_in[listed[index]] = sweep
+            effects = conditional_effects(task, operator)
+            effort += 2 * task.words * len(effects)
+            for turn in range(effects.start - 1, effects.stop):
+                rule = operator if turn < effects.start else task.users.items[turn]
+                for place in span(task.add, rule):
+                    made = task.add.items[place]
+                    if made < task.stored and _widen(row(pairs, made), after, new, task.words):
+                        changed_in[made] = last_change = sweep
+                        for index in range(members(new, task.words, listed)):
+                            put(row(pairs, listed[index]), made)
+                            changed_in[listed[index]] = sweep
     return True
+
+
+def _widen(known: Longs, more: Longs, new: Longs, words: int) -> bool:
+    """Whether `more` adds anything to `known`. `new` has what it adds."""
+    news = 0
+    for at in range(words):
+        new[at] = more[at] & ~known[at]
+        known[at] |= more[at]
+        news |= new[at]
+    return news != 0

@@ -11,10 +11,25 @@ class Ground(NamedTuple):
     """`GroundTask`'s arrays. One more operator ends them: it needs the goal and makes the start."""
 
     literals: int
+    named: int
+    """Literals from here on are of inner facts."""
     operators: int
+    steps: int
+    """Operators from here on are inner rules."""
     pre: Lists
     effect: Lists
     cost: Longs
+
+
+def let_adds_win(arena: Longs, ground: Ground) -> None:
+    """Where an operator also adds a fact, point its delete at the fact that never holds."""
+    effect, added_by = ground.effect, ints(arena, ground.literals)
+    for operator in range(ground.operators):
+        for at in span(effect, operator):
+            added_by[effect.items[at] ^ 1] = operator + 1
+        for at in span(effect, operator):
+            if effect.items[at] & 1 and added_by[effect.items[at]] == operator + 1:
+                effect.items[at] = 1
 
 
 def reach(arena: Longs, ground: Ground, barred: Ints, reached: Ints, order: Ints) -> int:
@@ -41,7 +56,7 @@ def reach(arena: Longs, ground: Ground, barred: Ints, reached: Ints, order: Ints
     while done < size:
         for at in span(ground.effect, order[done]):
             literal = ground.effect.items[at]
-            if reached[literal] == 0 and _takes_effect(ground, order[done], literal):
+            if reached[literal] == 0:
                 reached[literal] = 1
                 for place in span(users, literal):
                     lacking[users.items[place]] -= 1
@@ -56,7 +71,13 @@ def pruned(arena: Longs, ground: Ground, reached: Ints, order: Ints, size: int) 
     """The task over the literals that the goal can need. An absence becomes a fact of its own."""
     number = ints(arena, ground.literals)
     useful = ints(arena, ground.operators + 1)
-    facts = _mark_relevant(arena, ground, reached, order, size, number, useful)
+    _mark_relevant(arena, ground, reached, order, size, number, useful)
+    facts = stored = DONE + 1
+    for literal in range(ground.literals):
+        if number[literal] != 0:
+            number[literal] = facts
+            facts += 1
+            stored += literal < ground.named
     origin = ints(arena, size + 1)
     goal = 0
     for index in range(size):
@@ -78,9 +99,11 @@ def pruned(arena: Longs, ground: Ground, reached: Ints, order: Ints, size: int) 
         pre.start[operator + 1] = pre.start[operator]
         add.start[operator + 1] = add.start[operator]
         delete.start[operator + 1] = delete.start[operator]
+        anchored = False
         for at in span(ground.pre, source):
             _append_once(pre, operator, number[ground.pre.items[at]], needed)
-        if pre.start[operator + 1] == pre.start[operator]:
+            anchored |= ALWAYS < number[ground.pre.items[at]] < stored
+        if not anchored:
             _append(pre, operator, ALWAYS)
         if operator == goal:
             _append(add, operator, DONE)
@@ -88,12 +111,11 @@ def pruned(arena: Longs, ground: Ground, reached: Ints, order: Ints, size: int) 
         cost[operator] = ground.cost[source]
         for at in span(ground.effect, source):
             literal = ground.effect.items[at]
-            if _takes_effect(ground, source, literal):
-                if needed[number[literal]] != operator + 1:
-                    _append_once(add, operator, number[literal], changed)
-                _append_once(delete, operator, number[literal ^ 1], changed)
+            if needed[number[literal]] != operator + 1:
+                _append_once(add, operator, number[literal], changed)
+            _append_once(delete, operator, number[literal ^ 1], changed)
 
-    words = (facts + 63) >> 6
+    words = (stored + 63) >> 6
     init = longs(arena, words)
     put(init, ALWAYS)
     for literal in range(ground.literals):
@@ -101,23 +123,24 @@ def pruned(arena: Longs, ground: Ground, reached: Ints, order: Ints, size: int) 
             put(init, number[literal])
     users = inverted(arena, pre, goal + 1, facts)
     makers = inverted(arena, add, goal + 1, facts)
-    watchers = _watchers(arena, pre, users, goal, facts)
-    return Task(facts, words, goal, pre, add, delete, cost, origin, users, makers, watchers, init)
-
-
-def _takes_effect(ground: Ground, operator: int, literal: int) -> bool:
-    """An add wins over a delete of the same fact."""
-    if literal & 1:
-        for at in span(ground.effect, operator):
-            if ground.effect.items[at] == literal ^ 1:
-                return False
-    return True
+    watchers = _watchers(arena, ground, origin, pre, users, goal, stored)
+    verdicts, trail = longs(arena, facts), ints(arena, 3 * (facts - stored))
+    firing = ints(arena, ground.operators - ground.steps)
+    return Task(
+        facts, stored, words, goal, pre, add, delete, cost, origin, ground.steps,
+        users, makers, watchers, init, verdicts, trail, firing,
+    )  # fmt: skip
 
 
 def _mark_relevant(
     arena: Longs, ground: Ground, reached: Ints, order: Ints, size: int, number: Ints, useful: Ints
-) -> int:
-    """Number the literals that matter, mark their makers 2, and return the count of facts."""
+) -> None:
+    """Mark the literals that matter 1, and their makers 2.
+
+    With ADL their unmakers count too: a conditional effect can do harm, and undoing its condition
+    can help.
+    """
+    adl = ground.steps < ground.operators
     makers = inverted(arena, ground.effect, ground.operators, ground.literals)
     for index in range(size):
         useful[order[index]] = 1
@@ -131,25 +154,20 @@ def _mark_relevant(
             if number[literal] != 0 or (reached[literal] == 2 and reached[literal ^ 1] == 0):
                 continue
             number[literal] = 1
-            for place in span(makers, literal):
+            first = literal & ~int(adl)
+            for place in range(makers.start[first], makers.start[first + 1 + adl]):
                 maker = makers.items[place]
-                if useful[maker] == 1 and _achieves(ground, maker, literal):
+                if useful[maker] == 1 and (adl or not _needs(ground, maker, literal)):
                     useful[maker] = 2
                     waiting[count] = maker
                     count += 1
-    facts = DONE + 1
-    for literal in range(ground.literals):
-        if number[literal] != 0:
-            number[literal] = facts
-            facts += 1
-    return facts
 
 
-def _achieves(ground: Ground, operator: int, literal: int) -> bool:
-    for at in span(ground.pre, operator):
+def _needs(ground: Ground, operator: int, literal: int) -> bool:
+    for at in span(ground.pre, operator):  # noqa: SIM110
         if ground.pre.items[at] == literal:
-            return False
-    return _takes_effect(ground, operator, literal)
+            return True
+    return False
 
 
 def _append(lists: Lists, last: int, fact: int) -> None:
@@ -164,14 +182,16 @@ def _append_once(lists: Lists, last: int, fact: int, seen: Ints) -> None:
         _append(lists, last, fact)
 
 
-def _watchers(arena: Longs, pre: Lists, users: Lists, operators: int, facts: int) -> Lists:
-    """File each operator under its least shared precondition."""
+def _watchers(
+    arena: Longs, ground: Ground, origin: Ints, pre: Lists, users: Lists, operators: int, facts: int
+) -> Lists:
+    """File each real operator under its least shared precondition among the first `facts`."""
     watched = Lists(ints(arena, operators + 1), ints(arena, operators))
     for operator in range(operators):
-        fewest = operators + 2
+        fewest, place = operators + 2, watched.start[operator]
         for at in span(pre, operator):
-            if len(span(users, pre.items[at])) < fewest:
+            if pre.items[at] < facts and len(span(users, pre.items[at])) < fewest:
                 fewest = len(span(users, pre.items[at]))
-                watched.items[operator] = pre.items[at]
-        watched.start[operator + 1] = operator + 1
+                watched.items[place] = pre.items[at]
+        watched.start[operator + 1] = place + (origin[operator] < ground.steps)
     return inverted(arena, watched, operators, facts)

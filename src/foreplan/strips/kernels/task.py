@@ -12,37 +12,108 @@ DONE = 1
 
 
 class Task(NamedTuple):
+    """The heuristics take ADL's inner rules (see `strips.ground`) for operators that are free."""
+
     facts: int
+    stored: int
+    """How many facts a state has a bit for. Those after them are inner facts."""
     words: int
     goal: int
-    """The last operator, which needs the goal and adds `DONE`. All before it are real."""
+    """The last operator, which needs the goal and adds `DONE`."""
     pre: Lists
+    """Each list has at least one stored fact."""
     add: Lists
     delete: Lists
-    """An operator's effects are read only by `apply` and by the heuristics' set-up, so
-    conditional effects can join them as further lists."""
     cost: Longs
     origin: Ints
     """Each operator's number before pruning."""
+    steps: int
+    """Origins from here on are inner rules."""
     users: Lists
     makers: Lists
     watchers: Lists
     """Each real operator, under just one of its preconditions."""
     init: Longs
+    verdicts: Longs
+    """Scratch for inner facts: the number of the latest question, and its sign is the answer."""
+    trail: Ints
+    firing: Ints
+
+
+def is_step(task: Task, operator: int) -> bool:
+    return task.origin[operator] < task.steps
 
 
 def applicable(task: Task, state: Longs, operator: int) -> bool:
-    for at in span(task.pre, operator):  # noqa: SIM110
-        if not has(state, task.pre.items[at]):
+    return _hold(task, state, span(task.pre, operator))
+
+
+def _hold(task: Task, state: Longs, places: range) -> bool:
+    for at in places:
+        fact = task.pre.items[at]
+        if not (has(state, fact) if fact < task.stored else _met(task, state, fact)):
             return False
     return True
 
 
+def _met(task: Task, state: Longs, choice: int) -> bool:
+    """Whether some way of an inner fact holds. Depth first, judging no inner fact twice."""
+    verdicts, trail, pre, makers = task.verdicts, task.trail, task.pre, task.makers
+    verdicts[0] += 1
+    question, depth = verdicts[0], 0
+    fact, way, done = choice, makers.start[choice], 0
+    while True:
+        failed = way == makers.start[fact + 1]
+        if failed or done == len(span(pre, makers.items[way])):
+            if depth == 0:
+                return not failed
+            verdicts[fact] = -question if failed else question
+            depth -= 3
+            fact, way, done = trail[depth], trail[depth + 1], trail[depth + 2]
+            continue
+        need = pre.items[pre.start[makers.items[way]] + done]
+        if need >= task.stored and abs(verdicts[need]) != question:
+            trail[depth], trail[depth + 1], trail[depth + 2] = fact, way, done
+            depth += 3
+            fact, way, done = need, makers.start[need], 0
+        elif has(state, need) if need < task.stored else verdicts[need] > 0:
+            done += 1
+        else:
+            way, done = way + 1, 0
+
+
+def conditional_effects(task: Task, operator: int) -> range:
+    """Their places in `task.users`."""
+    end = task.add.start[operator + 1]
+    last = task.add.items[end - 1] if end > task.add.start[operator] else ALWAYS
+    if last >= task.stored and is_step(task, operator):
+        return span(task.users, last)
+    return range(0)
+
+
 def apply(task: Task, state: Longs, operator: int) -> None:
+    size = 0
+    for at in conditional_effects(task, operator):
+        effect = task.users.items[at]
+        if _hold(task, state, range(task.pre.start[effect] + 1, task.pre.start[effect + 1])):
+            task.firing[size] = effect
+            size += 1
+    change(task, state, operator)
+    for index in range(size):
+        change(task, state, task.firing[index])
+
+
+def change(task: Task, state: Longs, operator: int) -> None:
+    """Make the operator's own effects, without the conditional ones."""
     for at in span(task.delete, operator):
         drop(state, task.delete.items[at])
+    put_adds(task, state, operator)
+
+
+def put_adds(task: Task, state: Longs, operator: int) -> None:
     for at in span(task.add, operator):
-        put(state, task.add.items[at])
+        if task.add.items[at] < task.stored:
+            put(state, task.add.items[at])
 
 
 def members(bits: Longs, words: int, found: Ints) -> int:

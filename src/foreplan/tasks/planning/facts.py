@@ -4,15 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from math import prod
 from random import Random
 
 from foreplan.core.model import Chat
-from foreplan.strips.rules import Action, Atom, Literal
+from foreplan.strips.rules import ANY, Action, Atom, Condition, Effect, Literal, Variables
 from foreplan.tasks.planning.wording import Wording, plain
 from foreplan.worlds.rules import RulesWorld, facts_in
 
 _FALSE, _TRUE, _NOTHING = "Now false:", "Now true:", "nothing"
 _OUTCOME_EXAMPLES = 4
+# A reply has room for this many cases of a quantified effect.
+_CASES = 32
 
 
 class FactWording(Wording[int, int]):
@@ -25,9 +28,7 @@ class FactWording(Wording[int, int]):
         self._alike = Counter(plain(_spaced(name)) for name in names - domain.actions.keys())
         self._alike |= Counter(plain(_spaced(name)) for name in domain.actions)
         self.rules = "\n".join(["These steps exist:", *map(self._rule, domain.actions.values())])
-        changes = (action.effect for action in domain.actions.values())
-        longest = max((len(self._literals(effect).encode()) for effect in changes), default=0)
-        self.reply_tokens = 32 + longest
+        self.reply_tokens = 32 + max(map(self._reply_bytes, domain.actions.values()), default=0)
 
     def fact(self, atom: Atom) -> str:
         if atom[0] == "=" and len(atom) == 3:
@@ -51,7 +52,8 @@ class FactWording(Wording[int, int]):
         return sorted(facts, key=lambda fact: fact[0] in fluents)
 
     def situation(self, state: int) -> str:
-        return f"Goal: {self._literals(self.task.problem.goal)}.\nState: {self.state(state)}."
+        goal: tuple[Condition, ...] = (*self.task.problem.goal, *self.task.problem.goal_formulas)
+        return f"Goal: {self._conditions(goal)}.\nState: {self.state(state)}."
 
     def change(self, before: int, after: int) -> str:
         return f"{_FALSE} {self.state(before & ~after)}. {_TRUE} {self.state(after & ~before)}."
@@ -121,17 +123,63 @@ class FactWording(Wording[int, int]):
         exact = {self.fact(fact): number for number, fact in enumerate(self.task.facts) if number}
         return exact, {plain(text): number for text, number in exact.items()}
 
-    def _literals(self, literals: Iterable[Literal]) -> str:
-        return "; ".join(f"{'' if holds else 'not '}{self.fact(atom)}" for atom, holds in literals)
+    def _conditions(self, conditions: Iterable[Condition]) -> str:
+        return "; ".join(map(self._condition, conditions))
+
+    def _condition(self, condition: Condition, nested: bool = False) -> str:
+        if isinstance(condition, Literal):
+            return f"{'' if condition.holds else 'not '}{self.fact(condition.atom)}"
+        parts = [self._condition(part, nested=True) for part in condition.parts]
+        match condition.connective:
+            case "not":
+                text = f"not {parts[0]}"
+            case "imply":
+                text = f"if {parts[0]} then {parts[1]}"
+            case "exists" | "forall":
+                text = f"{_for(condition.variables, condition.is_choice)}, {parts[0]}"
+            case word:
+                text = f" {word} ".join(parts) or ("true" if word == "and" else "false")
+        return f"({text})" if nested else text
+
+    def _effect(self, effect: Effect) -> str:
+        variables, condition, changes = effect
+        scope = [_for(variables, False)] if variables else []
+        if condition:
+            scope.append("if " + " and ".join(self._condition(one, True) for one in condition))
+        parts = [
+            f"makes {word}: {self._conditions(some)}" for word, some in _split(changes) if some
+        ]
+        text = f"{', '.join(scope)}, {', and '.join(parts)}." if scope else f"{', '.join(parts)}."
+        return f" {text[0].upper()}{text[1:]}"
+
+    def _reply_bytes(self, action: Action) -> int:
+        total = len(self._conditions(action.effect).encode())
+        for variables, _, changes in action.conditional:
+            cases = prod(len(self.task.problem.members(kind)) for _, kind in variables)
+            total += min(cases, _CASES) * (2 + len(self._conditions(changes).encode()))
+        return total
 
     def _rule(self, action: Action) -> str:
-        parts = {
-            "Needs": action.precondition,
-            "Makes false": [Literal(atom) for atom, holds in action.effect if not holds],
-            "Makes true": [literal for literal in action.effect if literal.holds],
-        }
+        parts: list[tuple[str, Sequence[Condition]]] = [
+            ("Needs", (*action.precondition, *action.formulas)),
+            *[(f"Makes {word}", some) for word, some in _split(action.effect)],
+        ]
         head = self.call((action.name, *[name for name, _ in action.parameters]))
-        return f"- {head}." + "".join(f" {k}: {self._literals(v)}." for k, v in parts.items() if v)
+        sentences = [f" {label}: {self._conditions(some)}." for label, some in parts if some]
+        return "".join([f"- {head}.", *sentences, *map(self._effect, action.conditional)])
+
+
+def _split(changes: Sequence[Literal]) -> list[tuple[str, list[Literal]]]:
+    """The facts that become false, and those that become true."""
+    return [
+        (word, [Literal(atom) for atom, holds in changes if holds == way])
+        for word, way in (("false", False), ("true", True))
+    ]
+
+
+def _for(variables: Variables, some: bool) -> str:
+    typed = [name if kind == ANY else f"{' or '.join(kind)} {name}" for name, kind in variables]
+    return f"for {'some' if some else 'every'} {' and '.join(typed)}"
 
 
 def _spaced(name: str) -> str:

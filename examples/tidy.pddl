@@ -1,0 +1,6 @@
+(define (problem tidy)
+  (:domain house)
+  (:objects hall study attic - room  book lamp - thing  brass - key)
+  (:init (robot hall) (door hall study) (door attic hall) (locked attic)
+         (at book study) (at lamp hall) (at brass study) (opens brass attic))
+  (:goal (and (forall (?t - thing) (at ?t attic)) (robot hall))))
