@@ -1,15 +1,18 @@
 """From a suite's name and a path to its problems."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from hashlib import file_digest, sha256
 from pathlib import Path
 from random import Random
 
-from foreplan.bench import problems, questions
+from foreplan.bench import levels, problems, questions
 from foreplan.bench.cases import Case, Suite
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.files import FilePath, read_source
 from foreplan.core.seeds import stable_seed
+from foreplan.tasks.games.levels import GAMES
 
 # Each with a word that the name of its domain must hold.
 _FOLDERS = {"blocksworld": "block", "mystery": "mystery", "logistics": "logistics", "pddl": ""}
@@ -19,12 +22,14 @@ _FILES: dict[str, Callable[[Path], Iterable[Case]]] = {
     "multiple-choice": lambda path: questions.questions(path, "choice"),
     "questions": questions.questions,
     "tools": problems.tool_tasks,
+    "sokoban": levels.sokoban_file,
 }
 _GENERATORS: dict[str, Callable[[Random, int], Case]] = {
     "blocksworld": problems.generated_blocks,
     "prontoqa": questions.generated_proofs,
     "logic": questions.generated_proofs,
     "tools": problems.generated_tools,
+    **{game: partial(levels.generated_level, game) for game in GAMES},
 }
 SUITES = tuple(dict.fromkeys([*_FOLDERS, *_FILES, *_GENERATORS]))
 _GENERATED = 100
@@ -62,6 +67,8 @@ def load_suite(
         return Suite(name, made, f"generated from seed {seed}")
     if data_seed is not None and sample is None:
         raise InputError("data_seed is for generated problems, or a sample.")
+    if name in GAMES and name not in _FILES:
+        raise InputError(f'the suite "{name}" is generated, and has no files.')
     if not (path := Path(data)).exists():
         raise InputError(f"{path}: there is no such file or folder.")
     # The folder may be a collection that holds the suite under its own name.
@@ -90,6 +97,8 @@ def _kind_of(path: Path) -> str:
     text = "" if path.suffix.lower() == ".parquet" else read_source(path).text
     if text.lstrip().startswith(("{", "[")) and '"actions"' in text and '"goal"' in text:
         return "tools"
+    if re.search(r"(?m)^[-_ ]*###[-_ #]*$", text):
+        return "sokoban"
     return "prontoqa" if '"test_example"' in text else "questions"
 
 

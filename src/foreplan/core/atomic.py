@@ -2,7 +2,8 @@
 
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from foreplan.core.errors import InputError
 from foreplan.core.files import FilePath
@@ -16,20 +17,23 @@ def write_text(path: FilePath, text: str) -> None:
             with open(path, "wb") as file:
                 file.write(text.encode())
         else:
-            _replace(os.path.realpath(path), text.encode())
+            with replacing(path) as draft, open(draft, "wb") as file:
+                file.write(text.encode())
     except OSError as error:
         raise InputError(f"{os.fspath(path)}: cannot write it: {error.strerror}.") from None
 
 
-def _replace(target: str, content: bytes) -> None:
+@contextmanager
+def replacing(path: FilePath) -> Iterator[str]:
+    """A file to write, which takes the place of `path` once it is whole and on the disk."""
+    target = os.path.realpath(path)
     # Beside the target, since a rename is atomic only within one file system.
     draft = os.path.join(os.path.dirname(target), f".foreplan-{os.urandom(8).hex()}.tmp")
     try:
-        with open(draft, "xb") as file:
-            with suppress(FileNotFoundError):
-                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
-            file.write(content)
-            file.flush()
+        with open(draft, "xb"), suppress(FileNotFoundError):
+            os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode) | stat.S_IWUSR)
+        yield draft
+        with open(draft, "r+b") as file:
             os.fsync(file.fileno())
         os.replace(draft, target)
     finally:

@@ -11,8 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from foreplan.engine.attention import Pass
 from foreplan.engine.kernels import Linear
+from foreplan.engine.network import Attending
+
+# Below this size, building a kernel for each new number of rows costs more than it saves.
+_WORTH_PACKING = 2**16
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class _Layer:
 
 
 class FusedLlama:
-    """Takes the module's layers apart. Sums and norms are in float32 whatever the weights are."""
+    """Holds a copy of the weights. Sums and norms are in float32 whatever the weights are."""
 
     @staticmethod
     def suits(module: Any) -> bool:
@@ -39,7 +42,8 @@ class FusedLlama:
             and all(type(m) is nn.Linear for n, m in module.named_modules() if n.endswith("_proj"))
         )
 
-    def __init__(self, module: Any) -> None:
+    def __init__(self, module: Any, *, consume: bool = True) -> None:
+        """With `consume`, each stock layer is freed as soon as it is copied."""
         config, model = module.config, module.model
         self._dtype: torch.dtype = module.dtype
         self._heads = [config.num_attention_heads, config.num_key_value_heads]
@@ -50,26 +54,25 @@ class FusedLlama:
         self._gain = model.norm.weight.float()
         # Logits rounded to 16 bits would double the error of a score. A CPU can afford better.
         self._head_dtype = torch.float32 if module.device.type == "cpu" else self._dtype
-        self._head = Linear(module.lm_head.weight.to(self._head_dtype))
-        # Each stock layer is freed as soon as it is copied.
-        self._layers = [self._fuse(model.layers.pop(0)) for _ in range(len(model.layers))]
+        self._head = _linear(module.lm_head.weight.to(self._head_dtype))
+        stock = model.layers if consume else list(model.layers)
+        self._layers = [self._fuse(stock.pop(0)) for _ in range(len(stock))]
 
     def _fuse(self, layer: Any) -> _Layer:
         attention, mlp = layer.self_attn, layer.mlp
         # Rotary embedding turns elements i and i + size/2 of a head together. Put side by side,
         # they are a complex number, and turning them is one multiplication.
-        for part in ("q_proj", "k_proj", "q_norm", "k_norm"):
-            for values in getattr(attention, part, nn.Identity()).parameters():
-                values.data = (
-                    values.unflatten(0, (-1, 2, self._size // 2)).transpose(1, 2).flatten(0, 2)
-                )
+        paired = torch.arange(sum(self._heads) * self._size).view(-1, 2, self._size // 2).mT
+        values = paired.numel() + torch.arange(attention.v_proj.out_features)
+        order = torch.cat([paired.flatten(), values])
         head_gain = None
         if hasattr(attention, "q_norm"):
             norms = zip((attention.q_norm, attention.k_norm), self._heads, strict=True)
             head_gain = torch.cat([norm.weight.float().expand(heads, -1) for norm, heads in norms])
+            head_gain = head_gain[:, order[: self._size]]
         return _Layer(
             layer.input_layernorm.weight.float(),
-            _joined(attention.q_proj, attention.k_proj, attention.v_proj),
+            _joined(attention.q_proj, attention.k_proj, attention.v_proj, order=order),
             head_gain,
             _joined(attention.o_proj),
             layer.post_attention_layernorm.weight.float(),
@@ -77,7 +80,7 @@ class FusedLlama:
             _joined(mlp.down_proj),
         )
 
-    def hidden(self, tokens: Tensor, positions: Tensor, batch: Pass) -> Tensor:
+    def hidden(self, tokens: Tensor, positions: Tensor, batch: Attending) -> Tensor:
         x: Tensor = self._embed(tokens).float()
         size = self._size
         cos, sin = (part[0, :, None, : size // 2] for part in self._rotary(x, positions[None]))
@@ -105,7 +108,14 @@ class FusedLlama:
         return (x * scale).mul_(gain).to(dtype or self._dtype)
 
 
-def _joined(*layers: Any) -> Linear:
+def _joined(*layers: Any, order: Tensor | slice = slice(None)) -> Linear:
     """One layer that gives the outputs of several, side by side."""
-    bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
-    return Linear(torch.cat([layer.weight for layer in layers]), bias)
+    bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])[order]
+    return _linear(torch.cat([layer.weight for layer in layers])[order], bias)
+
+
+def _linear(weight: Tensor, bias: Tensor | None = None) -> Linear:
+    layer = Linear(weight, bias)
+    if weight.numel() < _WORTH_PACKING:
+        layer.unpack()
+    return layer

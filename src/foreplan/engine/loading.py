@@ -23,22 +23,34 @@ _SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 def load_local(name: str, folder: Path, dtype: str, device: str, memory: int | None) -> LocalModel:
     """The model in `folder`, ready to answer."""
     place = _device(device)
+    with opened(name, folder) as (config, tokenizer):
+        if dtype == "auto":
+            dtype = "bfloat16" if suits_bfloat16(config, place) else "float32"
+        model = LocalModel(
+            lambda: decoder(folder, dtype).to(place),
+            tokenizer,
+            name=name,
+            identity=f"{fingerprint(folder)}:{dtype}",
+            memory=memory,
+        )
+    if plays := getattr(config, "foreplan", None):
+        model.traits = {**model.traits, "plays": plays}
+    return model
+
+
+def suits_bfloat16(config: Any, device: torch.device) -> bool:
+    """A model that was published in float32 may lose much in 16 bits, as GPT-2 does."""
+    return config.dtype in (torch.bfloat16, torch.float16) and fast_at_bfloat16(device)
+
+
+@contextmanager
+def opened(name: str, folder: Path) -> Iterator[tuple[Any, Any]]:
+    """A decoder's configuration and tokenizer. A failure within is one of loading the model."""
     try:
-        with _silence():
+        with silence():
             config = AutoConfig.from_pretrained(folder, **_SAFELY)
             _check(config)
-            if dtype == "auto":
-                # A model that was published in float32 may lose much in 16 bits, as GPT-2 does.
-                halved = config.dtype in (torch.bfloat16, torch.float16)
-                dtype = "bfloat16" if halved and fast_at_bfloat16(place) else "float32"
-            tokenizer = AutoTokenizer.from_pretrained(folder, **_SAFELY)
-            return LocalModel(
-                lambda: _decoder(folder, dtype).to(place),
-                tokenizer,
-                name=name,
-                identity=f"{fingerprint(folder)}:{dtype}",
-                memory=memory,
-            )
+            yield config, AutoTokenizer.from_pretrained(folder, **_SAFELY)
     except Exception as error:
         cause = str(error) if isinstance(error, ForeplanError) else first_line(error)
         if "custom code" in cause:
@@ -66,7 +78,7 @@ def _check(config: Any) -> None:
         raise InputError("its config.json asks for weights that are not safetensors.")
 
 
-def _decoder(folder: Path, dtype: str) -> Any:
+def decoder(folder: Path, dtype: str) -> Any:
     loaded: Any = AutoModelForCausalLM.from_pretrained(
         folder,
         dtype=getattr(torch, dtype),
@@ -96,7 +108,7 @@ def _device(name: str) -> torch.device:
 
 
 @contextmanager
-def _silence() -> Iterator[None]:
+def silence() -> Iterator[None]:
     hook = logging.set_tqdm_hook(lambda bar, args, kw: bar(*args, **{**kw, "disable": True}))
     try:
         with quiet("transformers"), warnings.catch_warnings(action="ignore"):

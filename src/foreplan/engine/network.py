@@ -9,10 +9,9 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 from transformers.pytorch_utils import Conv1D
 
-from foreplan.engine.attention import Pass
 from foreplan.engine.kernels import Linear
 
-_PASS: ContextVar[Pass] = ContextVar("pass")
+_PASS: ContextVar["Attending"] = ContextVar("pass")
 _NAME = "foreplan_trie"
 # Arguments to attention that do not bear on its result, or whose limit `probe.reach` knows.
 _HARMLESS = {"dropout", "position_ids", "cache_position", "use_cache", "sliding_window"}
@@ -22,10 +21,20 @@ class Unsupported(Exception):
     """The trie cannot serve this model exactly. The message says why."""
 
 
+class Attending(Protocol):
+    """The tokens of one pass, and what each of them may see."""
+
+    layers: int
+    """How many layers have attended so far."""
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        """The next layer's attention, on tensors of [tokens, heads, size]."""
+
+
 class Network(Protocol):
     """A decoder in two halves, so that only the positions in question meet the vocabulary."""
 
-    def hidden(self, tokens: Tensor, positions: Tensor, batch: Pass) -> Tensor:
+    def hidden(self, tokens: Tensor, positions: Tensor, batch: Attending) -> Tensor:
         """The last hidden state of each token."""
 
     def logits(self, hidden: Tensor) -> Tensor:
@@ -37,10 +46,10 @@ class StockNetwork:
 
     def __init__(self, module: Any) -> None:
         self._module = module
-        self._body = getattr(module, "model", module.base_model)
+        self._body = body_of(module)
         self._config = module.config.get_text_config()
 
-    def hidden(self, tokens: Tensor, positions: Tensor, batch: Pass) -> Tensor:
+    def hidden(self, tokens: Tensor, positions: Tensor, batch: Attending) -> Tensor:
         with self._attending(batch):
             output = self._body(
                 input_ids=tokens[None], position_ids=positions[None], use_cache=False
@@ -61,7 +70,7 @@ class StockNetwork:
         return logits
 
     @contextmanager
-    def _attending(self, batch: Pass) -> Iterator[None]:
+    def _attending(self, batch: Attending) -> Iterator[None]:
         # The plain path shares the module, so its own attention has to come back.
         stock, self._config._attn_implementation = self._config._attn_implementation, _NAME
         previous = _PASS.set(batch)
@@ -70,6 +79,11 @@ class StockNetwork:
         finally:
             _PASS.reset(previous)
             self._config._attn_implementation = stock
+
+
+def body_of(module: Any) -> Any:
+    """The decoder without its head."""
+    return getattr(module, "model", module.base_model)
 
 
 def pack_linear_layers(module: nn.Module, works: Callable[[], bool]) -> None:

@@ -17,6 +17,7 @@ from foreplan.core.model import Chat, Prompt
 _LITERAL = "\ufdd0\ufdef\ufdd1"
 # Long texts are cut before a space between words, where tokens almost never straddle.
 _CUT = re.compile(r"(?<=\w) (?=\w)")
+_ASKED, _SAID = "\ufdd2", "\ufdd3"  # They hold the places of a question and a reply.
 _PIECE = 200
 _OVERLAP = 32
 
@@ -36,12 +37,13 @@ class Text:
         names = "|".join(map(re.escape, sorted(self._specials, key=len, reverse=True))) or "(?!)"
         self._special = re.compile(f"({_LITERAL})?({names})")
         self._anchor = self._ids("a")
-        self._anchor_length = len(self._backend.decode(self._anchor))
+        self._anchor_length = len(self._backend.decode(self._anchor, skip_special_tokens=False))
         framed = self._backend.encode("a").ids
         self._bos: list[int] = framed[: framed.index(self._anchor[0])]
         ends = (tokenizer.bos_token_id, tokenizer.eos_token_id)
         self._start = self._bos or [id_ for id_ in ends if id_ is not None][:1]
         self._piece = lru_cache(maxsize=4096)(self._ids_after)
+        self._frame = lru_cache(maxsize=256)(self._frames)
 
     def encode(self, prompt: Prompt) -> list[int]:
         """The prompt's tokens: at least one, since the model needs something to continue."""
@@ -63,6 +65,28 @@ class Text:
         start = self._from_nothing()
         return [start + tokens for tokens in joint], len(start)
 
+    def opening(self, instruction: str, question: str) -> list[int]:
+        """As `encode` on a `Chat`, with the template rendered once for each instruction."""
+        head, tail = self._frame(instruction)[0]
+        ids = self._tokens(head + self._escape(question) + tail)
+        return ids if self._chat or ids[: len(self._bos)] == self._bos else self._bos + ids
+
+    def follow_up(self, instruction: str, question: str) -> list[int]:
+        """What lies between one reply and the next, so that no history is encoded anew."""
+        head, tail = self._frame(instruction)[1]
+        return self._tokens(head + self._escape(question) + tail)
+
+    def reply(self, text: str) -> list[int]:
+        return self._tokens(self._escape(text))
+
+    def _frames(self, instruction: str) -> tuple[list[str], list[str]]:
+        """The text around a first question, and around a later one."""
+        first = self._head(Chat(_ASKED, instruction))
+        later = self._head(Chat(_ASKED, instruction, (("a", _SAID),))).partition(_SAID)[2]
+        if first.count(_ASKED) != 1 or later.count(_ASKED) != 1:
+            raise InputError("the model's chat template does not keep the turns of a conversation.")
+        return first.split(_ASKED), later.split(_ASKED)
+
     def decode(self, tokens: Sequence[int]) -> str:
         """The text that the tokens add to a prompt."""
         # SentencePiece drops the space that begins a text, so something has to come first.
@@ -79,15 +103,17 @@ class Text:
         if isinstance(prompt, str):
             texts = [prompt + ending for ending in endings]
         elif isinstance(prompt, Chat):
-            if self._chat is None:
-                head = self._escape(replace(prompt, reply="").plain())
-            else:
-                head, bos = self._render(prompt, self._chat), []  # A template brings its own.
+            head, bos = self._head(prompt), [] if self._chat else bos  # A template has its own.
             texts = [head + self._escape(prompt.reply + ending) for ending in endings]
         else:
             raise InputError(f"a prompt is a string or a Chat, not {type(prompt).__name__}.")
         encoded = [self._tokens(text) for text in texts]
         return [ids if ids[: len(bos)] == bos else bos + ids for ids in encoded]
+
+    def _head(self, chat: Chat) -> str:
+        if self._chat is None:
+            return self._escape(replace(chat, reply="").plain())
+        return self._render(chat, self._chat)
 
     def _render(self, chat: Chat, tokenizer: Any) -> str:
         def render(instruction: str, first: str) -> str:
@@ -128,6 +154,8 @@ class Text:
             twin, original = self._twin
             swapped = self._special.sub(lambda m: m[2] if m[1] else _LITERAL + m[2], text)
             return [original.get(i, i) for i in twin.encode(swapped, add_special_tokens=False).ids]
+        if len(text) <= _PIECE:
+            return self._ids(text)
         tokens: list[int] = []
         start = 0
         while start < len(text):

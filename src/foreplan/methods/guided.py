@@ -9,7 +9,6 @@ from foreplan.core.world import World
 from foreplan.methods.options import weights
 from foreplan.methods.run import Run
 from foreplan.methods.subject import RuleSubject
-from foreplan.search.graph import Graph
 from foreplan.search.rewards import EdgeRewards
 from foreplan.tasks.planning.guide import PlanGuide
 from foreplan.worlds.prompted import PromptedWorld
@@ -22,7 +21,17 @@ MAX_DEPTH = 20
 
 
 def plan_rewards(run: Run, defaults: Mapping[str, float]) -> EdgeRewards[Any, Any]:
-    subject, chosen = run.subject, weights(run.options, defaults)
+    subject = run.subject
+    if "plays" in run.model.traits:
+        from foreplan.tasks.play.prior import Prior
+
+        # It was taught to act, and never to judge.
+        chosen = weights(
+            run.options, {"likelihood": 1.0, "heuristic": defaults.get("heuristic", 0)}
+        )
+        prior = Prior(subject, run.model, subject.progress)
+        return EdgeRewards(run.new_graph(_world(run)), prior, chosen)
+    chosen = weights(run.options, defaults)
     guide = PlanGuide(subject.wording, run.model, chosen, subject.world.is_goal, subject.progress)
     return EdgeRewards(run.new_graph(_world(run)), guide, chosen)
 
@@ -51,7 +60,7 @@ class QuestionTree:
         given: dict[str, Any] = {k: v for k, v in call.options.items() if k in settings._fields}
         self.settings = settings._replace(**given, weights=weights(call.options, settings.weights))
         self.world = self.question.reasoning(call.model, self.settings)
-        self.graph = Graph(self.world, call.deadline)
+        self.graph = call.new_graph(self.world)
         self.rewards = EdgeRewards(self.graph, self.world, self.settings.weights)
 
     def answer_at(self, path: Sequence[int]) -> str:
@@ -67,6 +76,7 @@ class QuestionTree:
             return Answer(
                 "budget" if limit else "unreadable", reason=reason, expanded=graph.expanded
             )
+        graph.note_choice(path)
         steps = []
         for edge in path:
             parts = {n: r for n, r in self.rewards.parts[edge].items() if self.settings.weights[n]}

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple
 
 from foreplan.core.model import Chat
@@ -79,9 +80,7 @@ class OwnWording(Wording[Any, Any]):
     """A user's problem class, in the words of its `instruction` or docstring, and `describe`."""
 
     def __init__(self, problem: Any) -> None:
-        from inspect import cleandoc
-
-        self.rules = cleandoc(getattr(problem, "instruction", None) or type(problem).__doc__ or "")
+        self.rules = _dedented(getattr(problem, "instruction", None) or type(problem).__doc__ or "")
         self._describe = getattr(problem, "describe", _in_stable_order)
 
     def situation(self, state: Any) -> str:
@@ -91,6 +90,13 @@ class OwnWording(Wording[Any, Any]):
         return _in_stable_order(action)
 
 
+@lru_cache(maxsize=64)
+def _dedented(text: str) -> str:
+    from inspect import cleandoc
+
+    return cleandoc(text)
+
+
 def plain(text: str) -> str:
     """The text without its letter case, spacing, emphasis or full stop."""
     return " ".join(text.lower().strip(" \t.*`").split())
@@ -98,6 +104,8 @@ def plain(text: str) -> str:
 
 def _in_stable_order(value: object) -> str:
     """`str`, except that a set's order, which changes from process to process, stays out."""
+    if type(value) is str:
+        return value
     if isinstance(value, set | frozenset):
         return f"{{{', '.join(sorted(map(_in_stable_order, value)))}}}"
     if type(value) is tuple or type(value) is list:

@@ -1,0 +1,119 @@
+"""What the games on a grid share: pictures, and the few words that a tiny model reads."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import ClassVar, Generic, TypeVar
+
+from foreplan.tasks.prompts import task_text
+
+S = TypeVar("S", bound=Hashable)
+Cell = tuple[int, int]
+"""A row and a column, from the top left."""
+
+DIRECTIONS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
+SIGHT = 4
+"""How far a tiny model sees walls. Anything else that is farther shows at this distance."""
+
+
+class GridLevel(ABC, Generic[S]):
+    """One level. `step` takes any of the `moves`; one that is blocked changes nothing."""
+
+    game: ClassVar[str]
+    moves: ClassVar[tuple[str, ...]] = tuple(DIRECTIONS)
+    kinds: ClassVar[tuple[str, ...]]
+    """What can be in a cell, the player first and walls second."""
+    legend: ClassVar[Mapping[str, str]]
+    """What each character of a picture means."""
+    admissible = True
+
+    def __init__(self, height: int, width: int, walls: Iterable[Cell]) -> None:
+        self.height, self.width, self.walls = height, width, frozenset(walls)
+
+    @abstractmethod
+    def start(self) -> S: ...
+
+    @abstractmethod
+    def step(self, state: S, action: str) -> S: ...
+
+    @abstractmethod
+    def goal(self, state: S) -> bool: ...
+
+    @abstractmethod
+    def heuristic(self, state: S) -> float: ...
+
+    @abstractmethod
+    def things(self, state: S) -> list[tuple[str, Cell]]:
+        """Everything but the walls, the player first."""
+
+    @abstractmethod
+    def picture(self, state: S) -> list[str]: ...
+
+    @property
+    def layout(self) -> object:
+        """Levels that share it are all for training or all for tests."""
+        return sorted(self.walls)
+
+    @property
+    def instruction(self) -> str:
+        return task_text(__package__, f"{self.game}.txt")
+
+    def actions(self, state: S) -> list[str]:
+        return [move for move in self.moves if self.step(state, move) != state]
+
+    def reward(self, state: S, action: str) -> float:
+        """For Gymnasium."""
+        return float(self.goal(self.step(state, action)))
+
+    def describe(self, state: S) -> str:
+        # With spaces, each cell is a token of its own.
+        return "".join(f"\n{' '.join(row)}" for row in self.picture(state))
+
+    def words(self, state: S) -> list[str]:
+        """Two corners, the walls and the things, each with its offset from the player."""
+        (_, (row, column)), *things = self.things(state)
+        corners = [("first", (0, 0)), ("last", (self.height - 1, self.width - 1))]
+        walls = [
+            ("wall", (r, c))
+            for r, c in sorted(self.walls)
+            if abs(r - row) <= SIGHT >= abs(c - column)
+        ]
+        return [_word(kind, r - row, c - column) for kind, (r, c) in (*corners, *walls, *things)]
+
+    def note(self, start: S, state: S) -> str:
+        """What a worked example thinks after a step: where the player is, seen from `start`."""
+        (row, column), (r, c) = self.things(start)[0][1], self.things(state)[0][1]
+        return _word("at", r - row, c - column)
+
+    @classmethod
+    def vocabulary(cls) -> list[str]:
+        """Every word that `words` and `note` can give, on a level of any size."""
+        offsets = range(-SIGHT, SIGHT + 1)
+        kinds = ("at", "first", "last", *cls.kinds[1:])
+        return [_word(kind, r, c) for kind in kinds for r in offsets for c in offsets]
+
+    def moved(self, cell: Cell, action: str) -> Cell | None:
+        """The next cell in that direction, if it is floor."""
+        down, right = DIRECTIONS[action]
+        after = row, column = cell[0] + down, cell[1] + right
+        inside = 0 <= row < self.height and 0 <= column < self.width
+        return after if inside and after not in self.walls else None
+
+    def drawn(self, marks: Mapping[Cell, str], floor: str) -> list[str]:
+        marks = dict.fromkeys(self.walls, "#") | dict(marks)
+        rows, columns = range(self.height), range(self.width)
+        return ["".join(marks.get((r, c), floor) for c in columns) for r in rows]
+
+
+def distance(one: Cell, other: Cell) -> int:
+    return abs(one[0] - other[0]) + abs(one[1] - other[1])
+
+
+@cache
+def cells(size: int) -> Sequence[Cell]:
+    return [(row, column) for row in range(size) for column in range(size)]
+
+
+@cache
+def _word(kind: str, down: int, right: int) -> str:
+    return f"{kind}({max(-SIGHT, min(down, SIGHT))},{max(-SIGHT, min(right, SIGHT))})"

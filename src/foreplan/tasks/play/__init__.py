@@ -1,0 +1,1 @@
+"""Playing a problem in turns: think, act several times, see the result."""

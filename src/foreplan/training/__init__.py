@@ -1,0 +1,1 @@
+"""WMAct: multi-turn PPO that moves a world's dynamics into a model's weights."""

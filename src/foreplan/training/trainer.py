@@ -1,0 +1,261 @@
+"""The one trainer: a warm start, then PPO, with tests and checkpoints along the way.
+
+Several processes each play their share of the episodes, and average their gradients.
+"""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from random import Random
+from statistics import fmean
+from time import perf_counter
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import broadcast_object_list, gather_object
+from torch import Tensor
+
+from foreplan.core.atomic import write_text
+from foreplan.core.errors import InputError, ModelError
+from foreplan.core.seeds import stable_seed
+from foreplan.tasks.games.levels import GAMES
+from foreplan.tasks.play.dialects import Prose, Words
+from foreplan.tasks.play.episode import Episode
+from foreplan.training import folder as files
+from foreplan.training import ppo, warm
+from foreplan.training.descent import Batch, Descent
+from foreplan.training.environment import Environment
+from foreplan.training.models import policy_for
+from foreplan.training.records import Tested, playback, rates, rates_by_group
+from foreplan.training.rollout import play
+from foreplan.training.settings import Settings
+from foreplan.training.wmact import annealed_turn_limit
+
+Progress = Callable[[str, int, int, Mapping[str, float]], None]
+"""Is told the stage, the steps done, the steps in all, and the latest figures."""
+
+_SAMPLES = 6
+
+
+class Trainer:
+    def __init__(
+        self, environment: Environment, model: str | None, settings: Settings, progress: Progress
+    ) -> None:
+        self.environment, self.settings = environment, settings
+        self.accelerator = accelerator = Accelerator(cpu=not torch.cuda.is_available())
+        self.rank, self.processes = accelerator.process_index, accelerator.num_processes
+        if settings.episodes < self.processes * settings.minibatches:
+            raise InputError("episodes must be at least minibatches times the processes.")
+        self.progress: Progress = progress if self.rank == 0 else lambda *_: None
+        turn_tokens = settings.turn_tokens * (1 + settings.thinking)
+        dialect = Prose if model else Words
+        self.dialect = dialect(settings.thinking, settings.history, turn_tokens, settings.turns)
+        self.policy = policy_for(model, environment, settings, accelerator.device)
+        self.descent = Descent(self.policy, accelerator, settings.optimizer)
+        self.reference: dict[str, Tensor] = {}
+        first_limit = 1 if settings.algo == "entire-plan" else settings.turns
+        self.state = files.State(settings.seed, first_limit)
+
+    def run(self, folder: Path) -> dict[str, Any]:
+        settings, self._clock = self.settings, perf_counter()
+        resumed = self._resume(folder)
+        with ExitStack() as stack:
+            log = self._tensorboard(folder, stack)
+            try:
+                if not resumed:
+                    self.begin()
+                    log(self._check(folder, []))
+                since: list[dict[str, float]] = []
+                while self.state.iteration < settings.iterations:
+                    since.append(self.iterate())
+                    figures, done = since[-1], self.state.iteration
+                    if done * settings.checks % settings.iterations < settings.checks:
+                        figures, since = self._check(folder, since) | figures, []
+                    log(figures)
+            except ModelError as error:
+                kept = (folder / files.CHECKPOINT).exists() and self.state.curve
+                last = (
+                    f" The checkpoint of iteration {kept[-1]['iteration']} is kept." if kept else ""
+                )
+                advice = "Try a lower --learning-rate, or --precision float32."
+                raise ModelError(f"training stopped: {error}{last} {advice}") from None
+        return self._finish(folder)
+
+    def begin(self) -> None:
+        settings, baselines = self.settings, self.state.baselines
+        baselines["untrained"] = rates(self._tested("test", min(settings.check_levels, 64)))
+        for step in range(settings.warm_start):
+            seed = self._seed("warm", step)
+            levels = self.environment.levels(max(1, self._share(settings.warm_episodes)), seed)
+            contexts = warm.examples(self.policy, levels, self.dialect, Random(seed))
+            loss = self.descent.step(
+                Batch(contexts, settings.pass_tokens, self.accelerator.device),
+                range(len(contexts)),
+                # The value head takes part, since all processes expect a gradient for each weight.
+                lambda reading, _: 0 * reading.values - reading.logprobs,
+                settings.warm_rate * min(1, 4 * (1 - step / settings.warm_start)),
+            )
+            self.progress("warm start", step + 1, settings.warm_start, {"loss": loss})
+        self.descent.restart()
+        baselines["warm_start"] = None
+        if settings.warm_start:
+            baselines["warm_start"] = rates(self._tested("test", settings.test_levels))
+        if settings.kl:
+            self.reference = {n: p.detach().clone() for n, p in self.policy.learned().items()}
+
+    def iterate(self) -> dict[str, float]:
+        """Play a batch of episodes, learn from it, and perhaps lower the turn limit."""
+        settings, state, started = self.settings, self.state, perf_counter()
+        seed = self._seed("ppo", state.iteration)
+        levels = self.environment.levels(self._share(settings.episodes), seed)
+        temperatures = [settings.temperature] * state.turn_limit
+        rollouts = play(self.policy, levels, self.dialect, temperatures, seed)
+        rate = settings.learning_rate * (1 - state.iteration / settings.iterations)
+        figures = ppo.update(self.descent, rollouts, settings, rate, self.reference, Random(seed))
+        episodes = [rollout.episode for rollout in rollouts]
+        figures = _means(gather_object([figures | _conduct(episodes)]))
+        figures["turn_limit"] = state.turn_limit
+        state.iteration += 1
+        if settings.anneal and state.iteration % settings.anneal_every == 0:
+            state.turn_limit = annealed_turn_limit(gather_object([len(e.turns) for e in episodes]))
+        state.ppo_seconds += perf_counter() - started
+        return figures
+
+    def _check(self, folder: Path, since: Sequence[Mapping[str, float]]) -> dict[str, float]:
+        """Test, and save."""
+        state, found = self.state, rates(self._tested("check", self.settings.check_levels))
+        self._tick()
+        where = {"iteration": state.iteration, "episodes": state.iteration * self.settings.episodes}
+        limit = {"turn_limit": state.turn_limit, "seconds": state.seconds}
+        state.curve.append(where | found | _means(since) | limit)
+        if self.rank == 0:
+            tensors: dict[str, Tensor] = {f"model/{n}": p for n, p in self.policy.learned().items()}
+            tensors |= {f"reference/{name}": weight for name, weight in self.reference.items()}
+            for name, moments in self.descent.moments().items():
+                tensors |= {f"{kind}/{name}": tensor for kind, tensor in moments.items()}
+            files.save_checkpoint(folder, state, tensors)
+        return found
+
+    @torch.no_grad()
+    def _resume(self, folder: Path) -> bool:
+        (saved,) = broadcast_object_list(
+            [files.load_checkpoint(folder) if self.rank == 0 else None]
+        )
+        if saved is None:
+            return False
+        (self.state, tensors), learned = saved, self.policy.learned()
+        shapes = {n[6:]: t.shape for n, t in tensors.items() if n.startswith("model/")}
+        if shapes != {name: parameter.shape for name, parameter in learned.items()}:
+            raise InputError(f"{folder}: its checkpoint is of another model. Choose another --out.")
+        moments = self.descent.moments()
+        for key, tensor in tensors.items():
+            kind, _, name = key.partition("/")
+            tensor = tensor.to(self.accelerator.device, copy=True)
+            if kind == "model":
+                learned[name].copy_(tensor)
+            elif kind == "reference":
+                self.reference[name] = tensor
+            else:
+                moments[name][kind] = tensor
+        return True
+
+    def _finish(self, folder: Path) -> dict[str, Any]:
+        settings, state, environment = self.settings, self.state, self.environment
+        self.progress("testing", 0, 1, {})
+        episodes = self._played("test", settings.test_levels, environment)
+        tested = gather_object(list(map(Tested.of, episodes)))
+        harder = {
+            game: rates(self._tested("test", settings.test_levels, Environment(game, GAMES[game])))
+            for game in environment.harder
+        }
+        self._tick()
+        played = settings.iterations * settings.episodes
+        summary = {
+            "version": files.VERSION,
+            "environment": environment.name,
+            "algo": settings.algo,
+            "seed": settings.seed,
+            **rates(tested),
+            "test_levels": len(tested),
+            "unseen": environment.unseen,
+            "groups": rates_by_group(tested),
+            **state.baselines,
+            "harder": harder,
+            "episodes": played,
+            "seconds": state.seconds,
+            "episodes_per_second": played and played / state.ppo_seconds,
+        }
+        if self.rank == 0:
+            files.save_model(folder, self.policy, self.dialect.traits())
+            rows = ({"level": t.level, "actions": t.actions, "solved": t.at_once} for t in tested)
+            files.write_lines(folder / "test_episodes.jsonl", rows)
+            files.write_lines(folder / "samples.jsonl", map(playback, episodes[:_SAMPLES]))
+            write_text(folder / "summary.json", json.dumps(summary, indent=2) + "\n")
+        self.accelerator.wait_for_everyone()
+        return summary
+
+    def _tested(self, kind: str, count: int, source: Environment | None = None) -> list[Tested]:
+        episodes = self._played(kind, count, source or self.environment)
+        tested: list[Tested] = gather_object(list(map(Tested.of, episodes)))
+        return tested
+
+    def _played(self, kind: str, count: int, source: Environment) -> list[Episode]:
+        """This process's share of a test. A greedy model would repeat a turn that failed."""
+        levels = source.levels(count, self.settings.seed, kind, test=True)
+        levels, size = levels[self.rank :: self.processes], self._share(self.settings.episodes)
+        temperatures = [0.0] + [1.0] * (self.settings.turns - 1)
+        return [
+            rollout.episode
+            for at in range(0, len(levels), size)
+            for rollout in play(
+                self.policy,
+                levels[at : at + size],
+                self.dialect,
+                temperatures,
+                self._seed(kind, at),
+            )
+        ]
+
+    def _tensorboard(self, folder: Path, stack: ExitStack) -> Callable[[Mapping[str, float]], None]:
+        if self.rank:
+            return lambda figures: None
+        from torch.utils.tensorboard import SummaryWriter
+
+        # What a killed run logged after its last checkpoint is void.
+        after = self.state.iteration + bool(self.state.curve)
+        writer = stack.enter_context(SummaryWriter(folder / "tensorboard", purge_step=after))
+
+        def log(figures: Mapping[str, float]) -> None:
+            for name, value in figures.items():
+                writer.add_scalar(name, value, self.state.iteration)
+            latest = self.state.curve[-1] | dict(figures)
+            self.progress("PPO", self.state.iteration, self.settings.iterations, latest)
+
+        return log
+
+    def _seed(self, stage: str, step: int) -> int:
+        return stable_seed(self.state.seed, stage, step, self.rank)
+
+    def _share(self, count: int) -> int:
+        return len(range(self.rank, count, self.processes))
+
+    def _tick(self) -> None:
+        last, self._clock = self._clock, perf_counter()
+        self.state.seconds += self._clock - last
+
+
+def _conduct(episodes: Sequence[Episode]) -> dict[str, float]:
+    turns = [turn for episode in episodes for turn in episode.turns]
+    actions = sum(episode.actions for episode in episodes)
+    return {
+        "success": fmean(episode.solved for episode in episodes),
+        "turns": len(turns) / len(episodes),
+        "effective_share": sum(len(episode.effective) for episode in episodes) / max(actions, 1),
+        "malformed_share": fmean(turn.names is None for turn in turns),
+    }
+
+
+def _means(rows: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    return {name: fmean(row[name] for row in rows) for first in rows[:1] for name in first}
