@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from foreplan.bench.variants import Variant
+from foreplan.core.answer import Answer
 from foreplan.core.deadline import Deadline
 from foreplan.core.errors import InputError
 from foreplan.core.model import LanguageModel
+from foreplan.core.recording import packed
+from foreplan.core.result import Result
 from foreplan.core.words import counted
 from foreplan.methods.ask import ask
 from foreplan.methods.solve import solve
@@ -22,6 +25,16 @@ Row = dict[str, Any]
 
 # Units of work for finding out the least cost: under a second, a fifth of it for the proof.
 _REFERENCE_WORK = 500_000_000
+_RECORDED_EDGES = 2_000
+
+
+def recorded(variant: Variant) -> int:
+    """What to pass as `record`."""
+    return _RECORDED_EDGES * variant.record
+
+
+def as_row(result: Result | Answer) -> Row:
+    return result.to_dict() | ({"search": packed(result.search)} if result.search else {})
 
 
 class Clock(NamedTuple):
@@ -65,14 +78,14 @@ class QuestionCase(Case):
         assert model is not None
         answer = ask(
             self.question, model, method=variant.method, time_limit=clock.start(), seed=seed,
-            **variant.options,
+            record=recorded(variant), **variant.options,
         )  # fmt: skip
         offered = answer.votes if variant.method == "pass@k" else [answer.answer]
         correct = any(self.question.matches(one, self.expected) for one in offered if one)
         row = {"correct": correct, "unreadable": answer.status == "unreadable"}
         if self.proof is not None and variant.method != "pass@k":
             row["proof_correct"] = [*map(normal, answer.claims)] == [*map(normal, self.proof)]
-        return row | {"expected": self.expected} | answer.to_dict()
+        return row | {"expected": self.expected} | as_row(answer)
 
 
 class Best(NamedTuple):
@@ -107,15 +120,16 @@ class PlanCase(Case):
         if variant.easy_examples and best.steps:
             options["example_steps"] = best.steps
         result = solve(
-            problem, variant.method, model=model, time_limit=clock.start(), seed=seed, **options
-        )
+            problem, variant.method, model=model, time_limit=clock.start(), seed=seed,
+            record=recorded(variant), **options,
+        )  # fmt: skip
         return {
             # "Unsolvable" is only ever said with a proof.
             "correct": result.verified or result.status == "unsolvable",
             "unreadable": result.details.get("unreadable", False),
             "group": self.group or best.group,
             "least_cost": result.cost if result.optimal else best.cost,
-        } | result.to_dict()
+        } | as_row(result)
 
 
 def _find_best(problem: RuleProblem, deadline: Deadline) -> Best:

@@ -4,9 +4,9 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from foreplan.core.atomic import write_text
 from foreplan.core.words import printable
@@ -16,9 +16,15 @@ Columns = Mapping[str, Callable[[Figures], str]]
 
 
 def _shown(name: str, form: str, *, unless_zero: bool = False) -> Callable[[Figures], str]:
-    return lambda row: (
-        "" if row[name] is None or (unless_zero and not row[name]) else format(row[name], form)
-    )
+    def cell(row: Figures) -> str:
+        value = row.get(name)
+        return "" if value is None or (unless_zero and not value) else format(value, form)
+
+    return cell
+
+
+def _scoring(row: Figures) -> str:
+    return "" if row.get("scoring") == "exact" else _shown("scoring", "")(row)
 
 
 def _accuracy(row: Figures) -> str:
@@ -39,6 +45,8 @@ _RESULTS: Columns = {
     "Proof": _shown("proof_accuracy", ".1%"),
     "Optimal": _shown("optimal", ".0%"),
     "Unreadable": _shown("unreadable", ",", unless_zero=True),
+    "Unusable replies": _shown("unusable_replies", ",", unless_zero=True),
+    "Scoring": _scoring,
     "Out of budget": _shown("out_of_budget", ",", unless_zero=True),
     "Errors": _shown("errors", ",", unless_zero=True),
 }
@@ -67,26 +75,42 @@ _TABLES: Mapping[str, tuple[str, Columns]] = {
 }
 
 
+class Table(NamedTuple):
+    title: str
+    rows: Sequence[Figures]
+    columns: dict[str, list[str]]
+    """Each heading with its cells. A column that would be empty is left out."""
+
+
+def tables(summary: Figures) -> Iterator[Table]:
+    """Those that say something."""
+    for name, (title, columns) in _TABLES.items():
+        rows = summary[name]
+        if len(rows) > {"groups": len(summary["methods"]), "budgets": 1}.get(name, 0):
+            filled = {heading: list(map(cell, rows)) for heading, cell in columns.items()}
+            yield Table(title, rows, {name: cells for name, cells in filled.items() if any(cells)})
+
+
 def as_markdown(summary: Figures) -> str:
     """Aligned, so that it also reads well in a terminal."""
     settings = summary["settings"]
     model = f", {settings['model']}" if settings["model"] else ""
     parts = [f"# {_as_text(settings['suite'] + model)}"]
     if not summary["complete"]:
-        parts.append(f"Not complete: {summary['stopped_because']}. Raise that limit to go on.")
-    for name, (title, columns) in _TABLES.items():
-        rows = summary[name]
-        if len(rows) > {"groups": len(summary["methods"]), "budgets": 1}.get(name, 0):
-            parts += [f"## {title}", _table(rows, columns)]
+        reason = summary["stopped_because"].rstrip(".")
+        advice = "Raise that limit to go on" if "limit" in reason else "The same command resumes it"
+        parts.append(f"Not complete: {_as_text(reason)}. {advice}.")
+    for table in tables(summary):
+        parts += [f"## {table.title}", _aligned(table)]
     return "\n\n".join(parts)
 
 
-def _table(rows: Sequence[Figures], columns: Columns) -> str:
-    filled = [[title, *[_as_text(cell(row)) for row in rows]] for title, cell in columns.items()]
+def _aligned(table: Table) -> str:
+    filled = [[heading, *map(_as_text, cells)] for heading, cells in table.columns.items()]
     padded = [
-        [cell.ljust(width) for cell in (title, "-" * width, *cells)]
-        for title, *cells in filled
-        if any(cells) and (width := max(3, len(title), *map(len, cells)))
+        [cell.ljust(width) for cell in (heading, "-" * width, *cells)]
+        for heading, *cells in filled
+        if (width := max(3, len(heading), *map(len, cells)))
     ]
     return "\n".join(f"| {' | '.join(line)} |" for line in zip(*padded, strict=True))
 

@@ -4,7 +4,8 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from foreplan.cli.options import add_options, loader, options_in
-from foreplan.cli.terminal import add_command, effort, show, show_json
+from foreplan.cli.report import add_report, write_reports
+from foreplan.cli.terminal import Line, add_command, effort, show_json, show_styled
 from foreplan.methods.registry import FOR_QUESTIONS, find_method
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ def declare(commands: "Commands") -> None:
     add("--task", choices=["math", "logic"], default="math", help="the kind of question (math)")
     add("--method", default="rap", metavar="M", help=f"{', '.join(FOR_QUESTIONS)} (rap)")
     add("--json", action="store_true", help="print the answer as one JSON object")
+    add_report(parser, "search")
     add_options(parser, FOR_QUESTIONS.values())
 
 
@@ -44,28 +46,31 @@ def run(given: Namespace) -> int:
         method=given.method,
         time_limit=given.time_limit,
         seed=given.seed,
+        record=bool(given.report),
         **options,
     )
     if given.json:
         show_json(answer.to_dict())
     else:
-        show(as_text(answer))
+        show_styled(_lines(answer))
+    write_reports(answer, given)
     return 0 if answer else 1
 
 
-def as_text(answer: "Answer") -> str:
-    lines = []
+def _lines(answer: "Answer") -> list[Line]:
+    lines: list[Line] = []
     for number, step in enumerate(answer.steps, 1):
+        lines.append(("", f"{number}. " + "\n   ".join(filter(None, [step.action, step.outcome]))))
         notes = [] if step.confidence is None else [f"confidence {step.confidence:.0%}"]
         if "self_evaluation" in step.rewards:
             notes.append(f"self-evaluation {step.rewards['self_evaluation']:.0%}")
-        parts = [step.action, step.outcome, notes and f"({', '.join(notes)})"]
-        lines.append(f"{number}. " + "\n   ".join(map(str, filter(None, parts))))
+        lines += [("dim", f"   ({', '.join(notes)})")] * bool(notes)
     if answer:
         votes = ", ".join(f"{one} ({share:.0%})" for one, share in answer.votes.items())
-        lines += ["", f"Answer: {answer.answer} (the model's; not verified)", f"Vote: {votes}"]
+        stated = f"Answer: {answer.answer} (the model's; not verified)"
+        lines += [("", ""), ("bold", stated), ("", f"Vote: {votes}")]
     else:
-        lines.append(f"No answer ({answer.status}): {answer.reason}")
+        lines.append(("bad", f"No answer ({answer.status}): {answer.reason}"))
     if answer and answer.reason:
-        lines.append(f"Stopped early: {answer.reason}")
-    return "\n".join([*lines, effort(answer)])
+        lines.append(("", f"Stopped early: {answer.reason}"))
+    return [*lines, ("dim", f"By {answer.method}: {effort(answer)}")]

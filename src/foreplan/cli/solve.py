@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from foreplan.cli.options import add_options, loader, options_in
-from foreplan.cli.terminal import add_command, effort, show, show_json
+from foreplan.cli.report import add_report, write_reports
+from foreplan.cli.terminal import Line, add_command, effort, show_json, show_styled, tell
 from foreplan.core.deadline import Deadline, OutOfBudget
 from foreplan.core.result import Result, out_of_budget
 from foreplan.core.words import counted
@@ -28,7 +29,7 @@ def declare(commands: "Commands") -> None:
         "solve",
         "find a checked plan for a PDDL problem or a tool task",
         "domain.pddl problem.pddl --optimal",
-        "task.json --method gats --json",
+        "task.json --method gats --report search.html",
         "domain.pddl problem.pddl --method rap --model HuggingFaceTB/SmolLM2-135M-Instruct",
     )
     parser.set_defaults(run=run)
@@ -37,6 +38,7 @@ def declare(commands: "Commands") -> None:
     add("second", metavar="PROBLEM.pddl", nargs="?")
     add("--method", default="auto", metavar="M", help=f"{', '.join(FOR_PLANS)} (auto)")
     add("--json", action="store_true", help="print the result as one JSON object")
+    add_report(parser, "search")
     add(
         "--logs",
         action="append",
@@ -54,7 +56,11 @@ def run(given: Namespace) -> int:
     if given.json:
         show_json(result.to_dict())
     else:
-        show(as_plan_file(result))
+        show_styled(_lines(result))
+    if result.search:
+        write_reports(result, given)
+    elif given.report:
+        tell("The time ran out before the search began, so there is no report.")
     return 0 if result else 1
 
 
@@ -71,8 +77,9 @@ def _solve(given: Namespace) -> Result:
         model = loader(given)(given.model)
         deadline = Deadline(given.time_limit)
     return solve(
-        problem, given.method, model=model, time_limit=deadline, seed=given.seed, **options
-    )
+        problem, given.method, model=model, time_limit=deadline, seed=given.seed,
+        record=bool(given.report), **options,
+    )  # fmt: skip
 
 
 @contextmanager
@@ -92,6 +99,10 @@ def _alarm(deadline: Deadline) -> Iterator[None]:
 
 def as_plan_file(result: Result) -> str:
     """The steps, then comments: what PDDL validators read."""
+    return "\n".join(text for _, text in _lines(result))
+
+
+def _lines(result: Result) -> list[Line]:
     if result:
         steps = counted(len(result.plan), "step")
         notes = [
@@ -112,7 +123,9 @@ def as_plan_file(result: Result) -> str:
             f"{name} {rate:.0%}" for name, rate in result.details["hit_rates"].items()
         )
         comments.insert(-1, f"predictions came from: {rates}")
-    return "\n".join([*lines, *[f"; {line}" for line in comments]])
+    first, *rest = [f"; {line}" for line in comments]
+    tone = "good" if result.verified else "bold" if result else "bad"
+    return [*[("", line) for line in lines], (tone, first), *[("dim", line) for line in rest]]
 
 
 def _with_source(step: Mapping[str, Any]) -> str:

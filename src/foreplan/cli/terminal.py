@@ -2,14 +2,20 @@
 
 import argparse
 import json
+import os
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from foreplan.core.result import Effort
-from foreplan.core.words import counted, printable
+from foreplan.core.result import Effort, cost_in_words
+from foreplan.core.words import printable
 
 if TYPE_CHECKING:
     Commands = argparse._SubParsersAction["Parser"]
+
+Line = tuple[str, str]
+"""A style, or nothing, and a text."""
+_STYLES = {"good": "1;32", "bad": "1;31", "bold": "1", "dim": "2"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -31,12 +37,22 @@ def add_command(commands: "Commands", name: str, summary: str, *examples: str) -
 
 
 def effort(result: Effort) -> str:
-    unusable = f"{result.unusable_replies:,} unusable, " if result.unusable_replies else ""
-    return f"{counted(result.llm_calls, 'model call')}, {unusable}{result.seconds:.3f} s"
+    return ", ".join(cost_in_words(vars(result)))
 
 
 def show(text: str = "") -> None:
     print(f"{printable(text)}\n", end="", flush=True)
+
+
+def show_styled(lines: Iterable[Line]) -> None:
+    """In colour only on a terminal, and not under NO_COLOR. The words never depend on it."""
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    coloured = sys.stdout.isatty() and not plain
+    texts = [
+        f"\x1b[{_STYLES[style]}m{printable(text)}\x1b[0m" if style and coloured else printable(text)
+        for style, text in lines
+    ]
+    print("\n".join([*texts, ""]), end="", flush=True)
 
 
 def show_json(value: object) -> None:

@@ -1,6 +1,6 @@
 """What reasoning about a question came to."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from foreplan.core.result import Effort
@@ -34,4 +34,6 @@ class Answer(Effort):
         return self.status == "answered"
 
     def to_dict(self) -> dict[str, Any]:
-        return {"status": self.status, "answer": self.answer} | asdict(self)
+        values = asdict(replace(self, search=None))
+        del values["search"]
+        return {"status": self.status, "answer": self.answer} | values

@@ -1,13 +1,20 @@
 """What a search for a plan came to."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+from foreplan.core.notebook import Shown
+from foreplan.core.words import counted
+
+if TYPE_CHECKING:
+    from foreplan.core.recording import Recording
 
 Status = Literal["solved", "unsolvable", "budget", "not_found"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Effort:
+class Effort(Shown):
     """What a result or an answer took."""
 
     method: str = ""
@@ -19,6 +26,8 @@ class Effort:
     """How the model's scores were obtained, if any were asked for."""
     expanded: int = 0
     seconds: float = 0.0
+    search: "Recording | None" = field(default=None, repr=False, compare=False)
+    """With `record=True`, what a report shows. Left out of the JSON."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +53,24 @@ class Result(Effort):
 
     def to_dict(self) -> dict[str, Any]:
         own_first = sorted(fields(self), key=lambda one: bool(one.kw_only))
-        return {one.name: getattr(self, one.name) for one in own_first if one.name != "actions"}
+        return {one.name: getattr(self, one.name) for one in own_first if one.repr}
 
 
 def out_of_budget(limit: object) -> Result:
     return Result("budget", f"{limit}, with no plan found")
+
+
+def cost_in_words(effort: Mapping[str, Any]) -> list[str]:
+    """From the fields of an `Effort`. Calls come first and time last; what is zero is left out."""
+    tokens = effort.get("prompt_tokens", 0) + effort.get("generated_tokens", 0)
+    unusable, expanded = effort.get("unusable_replies"), effort.get("expanded")
+    scoring = effort.get("scoring", "").replace("_", " ").replace("+", " and ")
+    parts = [
+        counted(effort.get("llm_calls", 0), "model call"),
+        unusable and f"{unusable:,} unusable",
+        scoring not in ("", "exact") and f"scored by {scoring}",
+        tokens and counted(tokens, "token"),
+        expanded and f"{counted(expanded, 'state')} expanded",
+        f"{effort.get('seconds', 0):.3f} s",
+    ]
+    return [part for part in parts if part]

@@ -23,6 +23,7 @@ def react(run: Run) -> Result:
     """Think, take one step, see its result. A step cannot be taken back; a wasted turn counts."""
     world, limit = run.subject.world, run.options.get("max_depth", MAX_DEPTH)
     turns, episode = Turns(world, run.subject.wording), Episode(world.start())
+    trail = run.recorder.new_walk(_Proposed(run)) if run.recorder else None
     while not world.is_goal(episode.state):
         if len(episode.history) == limit:
             return out_of_budget(depth_limit(limit))
@@ -30,7 +31,10 @@ def react(run: Run) -> Result:
             return Result("not_found", "the model walked into a state where no step is possible")
         request = turns.request(episode, 0.0, 1)
         ((turn,),) = read_replies(run.model, [request], partial(turns.read, episode.state))
-        episode = turns.take(episode, turn or Turn("", "(none)", None))
+        turn = turn or Turn("", "(none)", None)
+        episode = turns.take(episode, turn)
+        if trail:
+            trail.extend((turn, 1.0))
     return run.subject.replay(actions_taken(episode), "found by ReAct; not proved the cheapest")
 
 
@@ -108,6 +112,7 @@ def lats(run: Run) -> Result:
     limit = search.run(iterations, go_on)
     for node, at_goal in enumerate(graph.is_goal):
         if at_goal:
+            graph.note_choice(graph.path_to(node))
             how = "found by LATS; not proved the cheapest"
             return run.subject.replay(actions_taken(graph.state[node]), how)
     if limit:

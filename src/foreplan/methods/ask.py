@@ -39,6 +39,7 @@ def ask(
     method: str = "rap",
     time_limit: float | Deadline | None = None,
     seed: int = 0,
+    record: bool | int = False,
     **options: Unpack[Options],
 ) -> Answer:
     """Answer a question step by step. Nothing checks the answer: it is the model's.
@@ -50,6 +51,7 @@ def ask(
         method: `rap`, `cot`, `sc`, `pass@k`, `ltm`, `ltm-sc`, `tot-bfs` or `tot-dfs`.
         time_limit: Seconds, not counting the loading of a model.
         seed: The same seed gives the same result.
+        record: Keep the search in `.search`, for `write_report`. A number limits its edges.
         options: Such as `iterations=5`, `pick="best"` or `rewards={"confidence": 0}`.
 
     Raises:
@@ -57,9 +59,14 @@ def ask(
         ModelError: The model failed.
     """
     question = as_question(question, task) if isinstance(question, str) else question
-    call = Call(method, FOR_QUESTIONS, model, time_limit, seed, options)
+    call = Call(method, FOR_QUESTIONS, model, time_limit, seed, options, record)
     try:
         answer: Answer = call.method.load()(Asking(call, question))
     except OutOfBudget as limit:
         answer = Answer("budget", reason=str(limit))
-    return replace(answer, **call.spent())
+    answer = replace(answer, **call.spent())
+    if call.recorder:
+        from foreplan.methods.recordings import of_answer
+
+        answer = replace(answer, search=of_answer(call.recorder, question))
+    return answer

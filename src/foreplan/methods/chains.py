@@ -13,7 +13,7 @@ from foreplan.methods.guided import MAX_DEPTH
 from foreplan.methods.options import Options
 from foreplan.methods.run import Run
 from foreplan.tasks.planning.whole_plans import plan_request, read_plan
-from foreplan.tasks.questions.question import NEXT_PROBLEM, Question, sentences, without_thinking
+from foreplan.tasks.questions.question import NEXT_PROBLEM, sentences, without_thinking
 from foreplan.tasks.questions.subquestions import Dialogue, State
 
 if TYPE_CHECKING:
@@ -32,19 +32,19 @@ def _sampled(options: Options) -> tuple[float, int]:
 
 
 def answer_once(asking: "Asking") -> Answer:
-    return _vote(asking.question, _chains(asking, *_GREEDY))
+    return _vote(asking, _chains(asking, *_GREEDY))
 
 
 def answer_by_vote(asking: "Asking") -> Answer:
-    return _vote(asking.question, _chains(asking, *_sampled(asking.call.options)))
+    return _vote(asking, _chains(asking, *_sampled(asking.call.options)))
 
 
 def least_to_most(asking: "Asking") -> Answer:
-    return _vote(asking.question, _decomposed(asking, *_GREEDY))
+    return _vote(asking, _decomposed(asking, *_GREEDY))
 
 
 def least_to_most_by_vote(asking: "Asking") -> Answer:
-    return _vote(asking.question, _decomposed(asking, *_sampled(asking.call.options)))
+    return _vote(asking, _decomposed(asking, *_sampled(asking.call.options)))
 
 
 def _chains(asking: "Asking", temperature: float, n: int) -> list[Chain | None]:
@@ -70,25 +70,30 @@ def _decomposed(asking: "Asking", temperature: float, n: int) -> list[Chain | No
     while going:
         requests = [dialogue.answering(s, asked[len(s)], temperature, 1) for asked, s in going]
         advanced = []
-        for (asked, state), (text,) in zip(
-            going, read_replies(call.model, requests, str), strict=True
-        ):
-            step = dialogue.read_answer(asked[len(state)], text) if text is not None else None
-            call.model.unusable_replies += text is not None and step is None
-            if step and len(state) + 1 < len(asked):
+        for (asked, state), reply in zip(going, call.model.answer(requests), strict=True):
+            step = dialogue.read_answer(asked[len(state)], reply.texts[0])
+            if step is None or any(reply.cut_off):
+                call.model.unusable(reply, 0)
+            elif len(state) + 1 < len(asked):
                 advanced.append((asked, (*state, step)))
-            elif step:
+            else:
                 done.append((step.value, [Step(one.question, one.text) for one in (*state, step)]))
         going = advanced
     return done + [None] * (n - len(done))
 
 
-def _vote(question: Question, chains: Sequence[Chain | None]) -> Answer:
+def _vote(asking: "Asking", chains: Sequence[Chain | None]) -> Answer:
     """An unreadable chain takes its share from the others, and gives it to none."""
+    call, question = asking
     counts = Counter(chain[0] for chain in chains if chain).most_common()
-    if not counts:
+    winner = next((chain for chain in chains if chain and chain[0] == counts[0][0]), None)
+    if call.recorder:
+        from foreplan.methods.recordings import lay_out_chains
+
+        lay_out_chains(call.recorder, chains, chains.index(winner) if winner else None)
+    if winner is None:
         return Answer("unreadable", reason="no reply ended in an answer that could be read")
-    answer, steps = next(chain for chain in chains if chain and chain[0] == counts[0][0])
+    answer, steps = winner
     votes = {one: count / len(chains) for one, count in counts}
     return Answer("answered", answer, "", steps, votes, question.claims(steps))
 
@@ -123,4 +128,7 @@ def _replayed(run: Run, plans: list[list[Any]], how: str) -> Result:
     limit = run.options.get("max_depth", MAX_DEPTH)
     too_long = Result("budget", f"the model's plan is past the depth limit of {limit}")
     results = [too_long if len(one.plan) > limit else one for one in results]
-    return next(filter(None, results), results[0])
+    best = next((place for place, result in enumerate(results) if result), 0)
+    if run.recorder:
+        run.recorder.lay_out(run.subject.world, plans, best)
+    return results[best]

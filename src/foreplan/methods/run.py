@@ -17,6 +17,7 @@ class Run:
     def __init__(self, call: Call, problem: object) -> None:
         self.options, self.model = call.options, call.model
         self.seed, self.deadline = call.seed, call.deadline
+        self.recorder, self._call = call.recorder, call
         self.graph: Graph[Any, Any] | None = None
         self._expanded_before = 0
         self.subject: Subject
@@ -32,7 +33,7 @@ class Run:
 
     def new_graph(self, world: World[Any, Any] | None = None) -> Graph[Any, Any]:
         self._expanded_before = self.expanded
-        self.graph = Graph(world or self.subject.world, self.deadline)
+        self.graph = self._call.new_graph(world or self.subject.world)
         return self.graph
 
     def conclude(self, ending: Ending, how: str, *, optimal: bool = False) -> Result:
@@ -40,6 +41,7 @@ class Run:
         graph = self.graph
         assert graph is not None
         if ending.path is not None:
+            graph.note_choice(ending.path)
             actions = [graph.action[edge] for edge in ending.path]
             return self.subject.replay(actions, how, optimal=optimal)
         if ending.limit:

@@ -26,6 +26,7 @@ def solve(
     model: LanguageModel | FilePath | None = None,
     time_limit: float | Deadline | None = None,
     seed: int = 0,
+    record: bool | int = False,
     **options: Unpack[Options],
 ) -> Result:
     """Search for a plan, and replay it on the true rules before calling it solved.
@@ -37,6 +38,7 @@ def solve(
         model: A loaded model or its name. A method that needs none makes no call.
         time_limit: Seconds, not counting the loading of a model.
         seed: The same seed gives the same result.
+        record: Keep the search in `.search`, for `write_report`. A number limits its edges.
         options: Such as `optimal=True`, `world="model"`, `iterations=20` or `max_depth=6`.
 
     Raises:
@@ -45,7 +47,8 @@ def solve(
     """
     if isinstance(problem, str | os.PathLike):
         raise InputError("solve takes a problem, not a file name: use load_problem first.")
-    call = Call(method_for(problem, method, options), FOR_PLANS, model, time_limit, seed, options)
+    method = method_for(problem, method, options)
+    call = Call(method, FOR_PLANS, model, time_limit, seed, options, record)
     run = None
     try:
         result: Result = call.method.load()(run := Run(call, problem))
@@ -56,7 +59,12 @@ def solve(
         reason = f"predicted by learned rules, not verified. On those rules: {result.reason}"
         result = replace(result, status=status, reason=reason, verified=False, optimal=False)
     expanded = result.expanded + (run.expanded if run else 0)
-    return replace(result, expanded=expanded, **call.spent())
+    result = replace(result, expanded=expanded, **call.spent())
+    if call.recorder and run:
+        from foreplan.methods.recordings import of_plan
+
+        result = replace(result, search=of_plan(call.recorder, run.subject, result))
+    return result
 
 
 def method_for(problem: object, method: str, options: Mapping[str, Any]) -> str:

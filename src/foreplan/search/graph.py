@@ -1,10 +1,13 @@
 """The states that a search has met, as parallel lists with the statistics on the edges."""
 
-from collections.abc import Hashable
-from typing import Generic, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Generic, NamedTuple
 
 from foreplan.core.deadline import NEVER, Deadline, OutOfBudget
 from foreplan.core.world import A, NoState, S, World
+
+if TYPE_CHECKING:
+    from foreplan.search.rewards import EdgeRewards
 
 ROOT = 0
 NO_EDGE = -1
@@ -56,18 +59,8 @@ class Graph(Generic[S, A]):
         if (found := self.out[node]) is None:
             self.deadline.check()
             actions = self.world.actions(self.state[node])
-            count = len(actions)
-            if len(self.action) + count > MAX_EDGES:
-                raise OutOfBudget(f"the search reached its limit of {MAX_EDGES:,} edges")
-            found = self.out[node] = range(len(self.action), len(self.action) + count)
+            found = self.out[node] = self._add_edges(node, actions)
             self.expanded += 1
-            self.action += actions
-            self.source += [node] * count
-            self.target += [UNTRIED] * count
-            self.confidence += [0.0] * count
-            self.layer += [""] * count
-            self.visits += [0] * count
-            self.value += [0.0] * count
         return found
 
     def follow(self, edge: int) -> int:
@@ -97,6 +90,30 @@ class Graph(Generic[S, A]):
             path.append(edge)
             node = self.source[edge]
         return path[::-1]
+
+    # A search tells what the lists do not show. Only a `RecordedGraph` keeps it.
+
+    def note_iteration(self, path: Sequence[int]) -> None:
+        """These edges have each had one more visit."""
+
+    def note_rewards(self, rewards: "EdgeRewards[S, A]") -> None: ...
+
+    def note_dead_end(self, node: int) -> None: ...
+
+    def note_choice(self, path: Sequence[int]) -> None: ...
+
+    def _add_edges(self, node: int, actions: Sequence[A]) -> range:
+        first, count = len(self.action), len(actions)
+        if first + count > MAX_EDGES:
+            raise OutOfBudget(f"the search reached its limit of {MAX_EDGES:,} edges")
+        self.action += actions
+        self.source += [node] * count
+        self.target += [UNTRIED] * count
+        self.confidence += [0.0] * count
+        self.layer += [""] * count
+        self.visits += [0] * count
+        self.value += [0.0] * count
+        return range(first, first + count)
 
     def _node(self, state: S, parent: int, depth: int) -> int:
         node = len(self.state)

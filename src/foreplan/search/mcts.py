@@ -150,5 +150,6 @@ class TreeSearch(Generic[S, A]):
         self.backup(self.rewards, path)
         for edge in path:
             graph.visits[edge] += 1
+        graph.note_iteration(path)
         if self.only_shorter and graph.is_goal[graph.target[path[-1]]]:
             self.max_depth = len(path) - 1

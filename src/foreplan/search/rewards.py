@@ -23,6 +23,7 @@ class EdgeRewards(Generic[S, A]):
         self.parts: dict[int, Rewards] = {}
         self.total: dict[int, float] = {}
         self._settled: set[int] = set()
+        graph.note_rewards(self)
 
     def edges(self, node: int) -> range:
         """Like the graph's own, with the cheap rewards of all siblings from one call."""

@@ -69,6 +69,7 @@ class StepwiseSearch(Generic[S, A]):
                 node = graph.source[path.pop()]
             else:
                 return Ending(None)
+        graph.note_choice(path)
         return Ending(path)
 
     def _choose(self, node: int, entered: set[int]) -> int | None:
@@ -76,7 +77,7 @@ class StepwiseSearch(Generic[S, A]):
         graph = self.graph
         route = self.route(graph.state[node])
         if route.distance == math.inf:
-            self.dead_ends.add(node)
+            self._give_up(node)
             return None
         edges = graph.edges(node)
         untried = [edge for edge in reversed(edges) if not graph.visits[edge]]
@@ -98,6 +99,10 @@ class StepwiseSearch(Generic[S, A]):
         ]
         return max(nearer or alive, key=graph.value.__getitem__, default=None)
 
+    def _give_up(self, node: int) -> None:
+        self.dead_ends.add(node)
+        self.graph.note_dead_end(node)
+
     def _distance(self, node: int) -> float:
         distance = self.route(self.graph.state[node]).distance
         return math.inf if distance is None else distance
@@ -117,10 +122,11 @@ class StepwiseSearch(Generic[S, A]):
         if (child := graph.follow(edge)) != NOWHERE:
             distance = self.route(graph.state[child]).distance
             if distance == math.inf:
-                self.dead_ends.add(child)
+                self._give_up(child)
             # The paper's steps all cost 1. What this one costs beyond that adds to the distance.
             extra = max(graph.cost(edge) / self.unit_cost, LEAST_STEP) - 1
             value = _UNKNOWN_VALUE if distance is None else state_value(distance + extra)
             worth = pick_value(value, graph.confidence[edge], self.penalty)
         graph.visits[edge] += 1
         graph.value[edge] += (worth - graph.value[edge]) / graph.visits[edge]
+        graph.note_iteration([edge])

@@ -1,0 +1,128 @@
+"""How states and actions are shown to people."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from foreplan.core.recording import Node, Scene
+from foreplan.core.world import NoState, Prediction, World
+from foreplan.strips.rules import written
+from foreplan.tasks.planning.turns import Episode, Turn
+from foreplan.tasks.questions.question import Reasoning
+from foreplan.worlds.rules import RulesWorld
+
+
+class Looks(ABC):
+    @abstractmethod
+    def state(self, state: Any) -> Node: ...
+
+    @abstractmethod
+    def action(self, action: Any) -> str: ...
+
+    def scene(self, nodes: list[Node]) -> Scene:
+        """What all these nodes share. It may be taken out of them."""
+        return {}
+
+
+class FactLooks(Looks):
+    def __init__(self, world: RulesWorld) -> None:
+        self.world = world
+        self._numbers: dict[tuple[str, ...], int] = {}
+        self._names: dict[int, str] = {}
+
+    def state(self, state: int) -> Node:
+        numbers = self._numbers
+        return {"facts": [numbers.setdefault(a, len(numbers)) for a in self.world.atoms(state)]}
+
+    def action(self, action: int) -> str:
+        if action not in self._names:
+            # A world of beliefs numbers its operators' names, and knows the tools' own.
+            self._names[action] = written(getattr(self.world, "call", self.world.task.step)(action))
+        return self._names[action]
+
+    def scene(self, nodes: list[Node]) -> Scene:
+        problem = self.world.task.problem
+        fluents, predicates = problem.domain.fluents, problem.domain.predicates.keys()
+        always = {number for atom, number in self._numbers.items() if atom[0] not in fluents}
+        for node in nodes:
+            always.intersection_update(node["facts"])
+        for node in nodes if always else ():
+            node["facts"] = [fact for fact in node["facts"] if fact not in always]
+        facts = list(map(written, self._numbers))
+        return {
+            "goal": list(map(str, problem.goal)),
+            "facts": facts,
+            "always": [facts[number] for number in sorted(always)],
+            "blocks": {"on", "clear"} <= predicates and bool({"ontable", "on-table"} & predicates),
+        }
+
+
+class OwnLooks(Looks):
+    def __init__(self, problem: Any) -> None:
+        self.problem = problem
+
+    def state(self, state: Any) -> Node:
+        if hasattr(self.problem, "picture"):
+            rows = self.problem.picture(state)
+            return {"picture": rows.splitlines() if isinstance(rows, str) else [*map(str, rows)]}
+        return {"text": str(getattr(self.problem, "describe", str)(state))}
+
+    def action(self, action: Any) -> str:
+        return str(action)
+
+    def scene(self, nodes: list[Node]) -> Scene:
+        legend = getattr(self.problem, "legend", {})
+        return {"legend": {str(mark): str(word) for mark, word in legend.items()}}
+
+
+class TurnLooks(Looks):
+    """A world of episodes looks like the world that they are played in."""
+
+    def __init__(self, inner: Looks) -> None:
+        self.inner = inner
+
+    def state(self, state: Episode) -> Node:
+        return self.inner.state(state.state)
+
+    def action(self, action: tuple[Turn, float]) -> str:
+        turn, _ = action
+        if turn.action is None:
+            return f"not possible: {turn.step}"
+        return self.inner.action(turn.action)
+
+    def scene(self, nodes: list[Node]) -> Scene:
+        return self.inner.scene(nodes)
+
+
+class ReasoningLooks(Looks):
+    def __init__(self, world: Reasoning) -> None:
+        self.world = world
+
+    def state(self, state: Any) -> Node:
+        node: Node = {"text": self.world.said(state)[1]} if state else {}
+        return node | {"answer": self.world.answer(state)} if self.world.is_goal(state) else node
+
+    def action(self, action: Any) -> str:
+        """A sub-question, or a move that applies a fact."""
+        return str(getattr(action, "fact", action))
+
+
+class Written(World[Node, tuple[str, Node]], Looks):
+    """Steps that a model wrote out with no search. Each brings its own name and state."""
+
+    def start(self) -> Node:
+        return {}
+
+    def actions(self, state: Node) -> list[tuple[str, Node]]:
+        return []
+
+    def predict(self, state: Node, action: tuple[str, Node]) -> Prediction | NoState:
+        return Prediction(action[1], layer="model") if action[1] else NoState.UNKNOWN
+
+    def is_goal(self, state: Node) -> bool:
+        return "answer" in state
+
+    def state(self, state: Node) -> Node:
+        return state.copy()
+
+    def action(self, action: tuple[str, Node]) -> str:
+        return action[0]
