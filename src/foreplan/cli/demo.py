@@ -3,39 +3,57 @@
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from foreplan.cli.solve import as_plan_file
+from foreplan.cli.options import add_model_options, loader
+from foreplan.cli.run import as_line
 from foreplan.cli.terminal import add_command, show, tell
-from foreplan.lm.load import load_model
-from foreplan.methods.solve import solve
-from foreplan.strips.load import parse_problem
+from foreplan.core.words import counted
 
 if TYPE_CHECKING:
     from foreplan.cli.terminal import Commands
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
+_INTRODUCTION = """\
+An agent publishes two releases of a site, as files in a temporary folder.
+Three of its tools have declared rules, but upload_by_cdn says "200 OK" and does nothing.
+go_live has no rules, so the agent asks {model} about it,
+and needs approval, which this demo gives."""
+
 
 def declare(commands: "Commands") -> None:
-    summary = "plan a tool task by its rules, then solve Blocksworld by RAP"
+    summary = "watch an agent meet a surprise, replan, and do better the second time"
     parser = add_command(commands, "demo", summary, "", "--model uniform")
-    parser.set_defaults(run=run)
-    parser.add_argument("--model", default=SMALL_MODEL, metavar="SPEC", help="default: %(default)s")
+    add_model_options(parser)
+    parser.set_defaults(run=run, model=SMALL_MODEL)
 
 
 def run(given: Namespace) -> int:
-    from foreplan.tasks.blocksworld.problems import from_towers
-    from foreplan.tasks.prompts import task_text
+    from pathlib import Path
+    from tempfile import TemporaryDirectory
 
-    show("1. Release a service. The tools have rules, so no model is needed.")
-    show("   A hotfix deploys at once, but closes the branch before it is tagged.\n")
-    release = solve(parse_problem(task_text(__package__, "release.json")))
-    show(as_plan_file(release))
+    from foreplan.agent.agent import Agent
+    from foreplan.agent.sample import Site
 
-    show(f"\n2. Blocksworld by RAP: {given.model} scores the moves, tree search picks the plan.")
-    show("   C is on A, and B is on the table. The goal: A on B, and B on C.\n")
-    tell("Loading the model. The first run downloads it.")
-    model = load_model(given.model)
-    blocks = from_towers("demo", ["ac", "b"], [("on", "a", "b"), ("on", "b", "c")])
-    stacked = solve(blocks, "rap", model=model, iterations=20)
-    show(as_plan_file(stacked))
-    return 0 if release and stacked else 1
+    show(_INTRODUCTION.format(model=given.model))
+    if given.model == SMALL_MODEL:
+        tell("Loading the model. The first run downloads it.")
+    model, outcomes = loader(given)(given.model), []
+    with TemporaryDirectory(prefix="foreplan-demo-") as folder:
+        site = Site(Path(folder, "site"))
+        for release, title in ("v1", "First run"), ("v2", "Second run, with the same memory"):
+            show(f"\n{title}. The goal is live({release}).")
+            site.write(release)
+            with Agent(
+                site.tools,
+                site.observe,
+                model=model,
+                memory=Path(folder, "agent.db"),
+                approve=lambda _: True,
+                on_event=lambda event: show(f"  {as_line(event)}"),
+            ) as agent:
+                outcomes.append(agent.run([f"live({release})"]))
+    show()
+    for title, one in zip(("First run: ", "Second run:"), outcomes, strict=True):
+        counts = {"step": len(one.steps), "replan": one.replans, "model call": one.llm_calls}
+        show(f"{title} {one.status}, {', '.join(counted(n, noun) for noun, n in counts.items())}")
+    return 0 if all(outcomes) else 1

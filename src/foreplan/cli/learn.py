@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -24,7 +25,9 @@ def declare(commands: "Commands") -> None:
     )
     parser.set_defaults(run=run)
     add = parser.add_argument
-    add("traces", nargs="+", metavar="TRACE", help="JSON Lines or AMLGym traces, oldest first")
+    add(
+        "traces", nargs="+", metavar="TRACE", help="logs, traces or an agent's memory, oldest first"
+    )
     add("--out", required=True, metavar="DOMAIN.pddl", help="where to write the domain")
     add("--name", help="the domain's name (default: the signature's, the problems' or \"learned\")")
     source = parser.add_mutually_exclusive_group()
@@ -45,7 +48,7 @@ def declare(commands: "Commands") -> None:
 def run(given: Namespace) -> int:
     from foreplan.core.atomic import write_text
     from foreplan.learning.fitting import fitted, read_usage
-    from foreplan.learning.logs import learn
+    from foreplan.learning.logs import learn, read_log
     from foreplan.learning.report import to_pddl, warnings
 
     if os.path.isfile(given.out):
@@ -53,7 +56,16 @@ def run(given: Namespace) -> int:
             if os.path.exists(path) and os.path.samefile(path, given.out):
                 raise InputError(f"{given.out}: --out would overwrite an input. Name another file.")
     usage = given.problem and read_usage(given.problem)
-    learner = learn(given.traces, given.signature)
+    learner = learn((), given.signature)
+    for path in given.traces:
+        if _is_database(path):
+            from foreplan.agent.memory import Memory
+
+            with closing(Memory(path)) as memory:
+                for observation in memory.observations():
+                    learner.observe(*observation)
+        else:
+            read_log(path, learner)
     if not learner.observations:
         raise InputError(f"{listed(given.traces, 3)}: there is no call to learn from.")
     domain = fitted(learner, usage) if usage else learner.domain()
@@ -63,3 +75,11 @@ def run(given: Namespace) -> int:
     for warning in warnings(learner, 20):
         tell(warning)
     return 0
+
+
+def _is_database(path: str) -> bool:
+    # Only a plain file can be read twice. The reader of logs reports one that cannot be opened.
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return file.read(16) == b"SQLite format 3\0"
+    return False

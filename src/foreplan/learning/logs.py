@@ -8,6 +8,8 @@ from typing import TextIO
 
 from foreplan.core.errors import InputError
 from foreplan.core.files import MAX_CHARACTERS, FilePath, Source, read_source
+from foreplan.core.notices import notify
+from foreplan.core.words import listed
 from foreplan.learning.jsonlines import LineReader
 from foreplan.learning.learner import Learner
 from foreplan.learning.trajectories import read_trajectories
@@ -23,6 +25,8 @@ def learn(
     """A learner that has read these logs, oldest first. It can go on observing."""
     if isinstance(signature, str | os.PathLike):
         signature = read_domain(read_source(signature))
+    if signature and (rich := [n for n, one in signature.actions.items() if not one.is_strips]):
+        notify(f"Learned rules are STRIPS, which may not fit {listed(rich, 5)}: they use ADL.")
     learner = Learner(signature)
     for path in [logs] if isinstance(logs, str | os.PathLike) else logs:
         read_log(path, learner)

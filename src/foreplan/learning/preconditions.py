@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import lgamma, log
 from typing import NamedTuple
 
+from foreplan.learning.change import MIN_CALLS
 from foreplan.learning.effects import Outcomes
 from foreplan.learning.lifting import Lifted, constants_of, generality
 from foreplan.learning.table import WRONG_LINES, Claim, Rows, Table, each, union
@@ -118,6 +119,11 @@ def failure_conditions(
         hit = broken[best] & left
         tied = [c for c in claims if rank[c] == rank[best] and broken[c] & left == hit]
         count = table.weight(hit)
+        if count < MIN_CALLS:
+            # Retries fall on one object, so a few failures there say nothing about its name.
+            tied = [c for c in tied if not (c[0][0] == "=" and constants_of(c[0]))]
+            if not tied:
+                break
         whole = not left & ~plain if remoteness(best) < 2 else hit == left and count > 1
         simple = believed and whole and not exceptions[best] and len(tied) <= _MAX_TIED
         chance = _log_chance(count, exceptions[best], table.weight(left), successes)

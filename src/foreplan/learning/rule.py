@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
-from foreplan.strips.facts import State
+from foreplan.strips.facts import State, changed, changes_by
 from foreplan.strips.rules import Action, Atom, Literal, bound
 
 FULL_CONFIDENCE = 10
@@ -56,7 +56,5 @@ class Rule:
 
     def apply(self, state: Set[Atom], arguments: Atom) -> State:
         """The state after the effects, whatever the preconditions say."""
-        binding = self.action.binding(arguments)
-        effect = [(bound(atom, binding), holds) for atom, holds in self.action.effect]
-        kept = frozenset(state).difference([fact for fact, holds in effect if not holds])
-        return kept.union([fact for fact, holds in effect if holds])
+        before = frozenset(state)
+        return changed(before, changes_by(self.action, arguments, before))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from random import Random
 from typing import TYPE_CHECKING, Any
 
 from foreplan.core.errors import InputError
@@ -72,8 +73,10 @@ def gats(run: Run) -> Result:
     budget = options.get("iterations", 10)
     if subject.lacks_rules or options.keys() & set(LAYER_OPTIONS.split()):
         from foreplan.methods.layers import Layers
+        from foreplan.tasks.tools.walks import past_runs
 
-        layers = Layers(run, subject)
+        past = past_runs(subject.world, options.get("past_runs", 0), Random(run.seed))
+        layers = Layers(subject.task.problem, options, run.model, past)
         if subject.lacks_rules or "rules" not in layers.on or options.get("propose"):
             return _on_layers(run, subject, layers, budget)
         notify("Every tool has declared rules, so the other layers are not asked.")
@@ -105,7 +108,7 @@ def _on_rules(run: Run, subject: RuleSubject, budget: int, name: str) -> Result:
 
 def _on_layers(run: Run, subject: RuleSubject, layers: "Layers", budget: int) -> Result:
     problem = subject.task.problem
-    for world in layers.worlds():
+    for world in layers.worlds(run.deadline):
         walk = _Walk(run, world, budget)
         if walk.first.plan is None and not walk.first.proved:
             return walk.reported(out_of_budget(run.limit(walk.first)))

@@ -1,22 +1,22 @@
 """Which layer speaks for each tool, and when the model is asked."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from random import Random
+from typing import Any
 
+from foreplan.core.deadline import Deadline
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.notices import notify
 from foreplan.core.words import listed
 from foreplan.core.world import LAYERS
 from foreplan.learning.guesses import optimistic
 from foreplan.learning.rule import Rule
-from foreplan.methods.run import Run
-from foreplan.methods.subject import RuleSubject
-from foreplan.strips.rules import Action, Atom, Literal
+from foreplan.lm.meter import Meter
+from foreplan.strips.facts import Fact
+from foreplan.strips.rules import Action, Atom, Literal, RuleProblem
 from foreplan.tasks.tools import drafting
 from foreplan.tasks.tools.candidates import Candidates
-from foreplan.tasks.tools.walks import past_runs
 from foreplan.worlds.knowledge import MODEL_CONFIDENCE, Belief, Knowledge, Loosening
 from foreplan.worlds.layered import LayeredWorld
 
@@ -26,8 +26,15 @@ _PROPOSALS = 3
 class Layers:
     """The first layer whose confidence meets its threshold answers for a tool."""
 
-    def __init__(self, run: Run, subject: RuleSubject) -> None:
-        self.run, self.problem, options = run, subject.task.problem, run.options
+    def __init__(
+        self,
+        problem: RuleProblem,
+        options: Mapping[str, Any],
+        model: Meter,
+        past: Iterable[tuple[Iterable[Fact], Fact, Iterable[Fact] | None]] = (),
+    ) -> None:
+        """`past` has calls to learn from besides the logs, as `Knowledge.observe` takes them."""
+        self.problem, self.options, self.model = problem, options, model
         named = options.get("layers", LAYERS)
         self.on = re.split("[+,]", named) if isinstance(named, str) else list(named)
         if wrong := [name for name in self.on if name not in LAYERS]:
@@ -38,7 +45,7 @@ class Layers:
             "model": options.get("model_threshold", 0.0),
         }
         may_ask = "model" in self.on and self.thresholds["model"] <= MODEL_CONFIDENCE
-        self.has_model = may_ask and not run.model.is_control
+        self.has_model = may_ask and not model.is_control
         self.per_state = options.get("per_state", False)
         if options.keys() & {"propose", "per_state", "drafts"} and not self.has_model:
             raise InputError("drafts, per_state and propose need a model, and its layer on.")
@@ -48,7 +55,7 @@ class Layers:
         if not isinstance(given, Knowledge) or ("knowledge" in options and "logs" in options):
             raise InputError("give either logs, or knowledge made by fp.Knowledge(problem, logs).")
         self.knowledge = given
-        for call in past_runs(subject.world, options.get("past_runs", 0), Random(run.seed)):
+        for call in past:
             self.knowledge.observe(*call)
         given.learner.notice(frozenset(self.problem.init))
         tools = self.problem.domain.actions
@@ -71,15 +78,15 @@ class Layers:
             else:
                 yield f"no layer that is on tells of {tool.name}"
 
-    def worlds(self) -> Iterator[LayeredWorld]:
+    def worlds(self, deadline: Deadline) -> Iterator[LayeredWorld]:
         """Ever bolder accounts of the world. The model is asked only if the last had no plan."""
         tried = []
-        for beliefs in self._accounts():
+        for beliefs in self.accounts():
             if beliefs not in tried:
                 tried.append(beliefs)
                 predictor = self._predict if self.per_state else None
-                penalty = self.run.options.get("penalty", 1.0)
-                yield LayeredWorld(self.problem, beliefs, penalty, self.run.deadline, predictor)
+                penalty = self.options.get("penalty", 1.0)
+                yield LayeredWorld(self.problem, beliefs, penalty, deadline, predictor)
 
     def unknown(self) -> list[Action]:
         """The tools for which neither rules nor logs can answer."""
@@ -87,9 +94,10 @@ class Layers:
             tool for tool in self._tools if not self._declared(tool) and not self._learned(tool)
         ]
 
-    def _accounts(self) -> Iterator[list[Belief]]:
+    def accounts(self) -> Iterator[list[Belief]]:
+        """The beliefs of each of those worlds."""
         yield self._beliefs()
-        drafts = self.run.options.get("drafts", 3) if self.has_model and not self.per_state else 0
+        drafts = self.options.get("drafts", 3) if self.has_model and not self.per_state else 0
         self._draft(self.unknown(), min(drafts, 1))
         yield self._beliefs() + self._stand_ins()
         yield self._beliefs(self._attainable()) + self._stand_ins()
@@ -103,9 +111,9 @@ class Layers:
             self._draft(self.unknown(), attempts, about=self._wanted())
             yield self._beliefs(self._attainable())
             yield self._beliefs(_proven)
-        while self.run.options.get("propose") and len(self.knowledge.proposed) < _PROPOSALS:
+        while self.options.get("propose") and len(self.knowledge.proposed) < _PROPOSALS:
             names = [tool.name for tool in self._tools]
-            tool = drafting.propose_tool(self.run.model, self.problem, names)
+            tool = drafting.propose_tool(self.model, self.problem, names)
             if tool is None:
                 return
             self.knowledge.proposed[tool.name] = tool
@@ -114,7 +122,7 @@ class Layers:
 
     @property
     def _tools(self) -> list[Action]:
-        proposed = self.knowledge.proposed if self.run.options.get("propose") else {}
+        proposed = self.knowledge.proposed if self.options.get("propose") else {}
         return list({**proposed, **self.problem.domain.actions}.values())
 
     def _declared(self, tool: Action) -> bool:
@@ -137,7 +145,7 @@ class Layers:
 
     def _supplied(self) -> set[str]:
         """The predicates that some tool is believed to add."""
-        effects = (belief.action.effect for belief in self._beliefs())
+        effects = (belief.action.changes for belief in self._beliefs())
         return {atom[0] for effect in effects for atom, holds in effect if holds}
 
     def _attainable(self) -> Loosening:
@@ -151,12 +159,12 @@ class Layers:
         """Bring each tool up to that many drafts; with `about`, those that may touch it."""
         known = self.knowledge.drafts
         wanted = [
-            (tool, self._candidates.of(tool), known.get(tool.name, []))
+            (tool, self.candidates.of(tool), known.get(tool.name, []))
             for tool in tools
             if len(known.get(tool.name, ())) < attempts
         ]
         wanted = [one for one in wanted if about is None or about & {fact[0] for fact in one[1]}]
-        drafts = drafting.draft_rules(self.run.model, wanted)
+        drafts = drafting.draft_rules(self.model, wanted)
         for (tool, _, earlier), draft in zip(wanted, drafts, strict=True):
             # Saying the same again is no new evidence.
             known[tool.name] = [*earlier, draft._replace(effect=()) if draft in earlier else draft]
@@ -164,15 +172,15 @@ class Layers:
     def _wanted(self) -> set[str]:
         """The predicates that the goal depends on, as far as is known."""
         actions = [belief.action for belief in self._beliefs()]
-        wanted, count = {atom[0] for atom, _ in self.problem.goal}, 0
+        wanted, count = {atom[0] for atom, _ in self.problem.wanted}, 0
         while count < (count := len(wanted)):
             for action in actions:
-                if any(atom[0] in wanted for atom, _ in action.effect):
-                    wanted.update(atom[0] for atom, _ in action.precondition)
+                if any(atom[0] in wanted for atom, _ in action.changes):
+                    wanted.update(atom[0] for atom, _ in action.tested)
         return wanted
 
     @cached_property
-    def _candidates(self) -> Candidates:
+    def candidates(self) -> Candidates:
         learner = self.knowledge.learner
         learned = [rule.action for rule in learner.rules.values() if rule.support]
         return Candidates(self.problem, learned, learner.vocabulary.predicates)
@@ -184,17 +192,17 @@ class Layers:
         supplied = self._supplied()
         hopes = []
         for tool in self.unknown():
-            facts = self._candidates.of(tool)
+            facts = self.candidates.of(tool)
             gaps = [fact for fact in facts if fact[0] not in supplied] or facts
-            hope = tool._replace(precondition=(), effect=tuple(map(Literal, gaps)))
+            hope = drafting.restated(tool, (), tuple(map(Literal, gaps)))
             hopes.append(Belief(hope, "model", MODEL_CONFIDENCE))
         return hopes
 
     def _predict(self, state: frozenset[Atom], call: Atom) -> Sequence[Literal] | None:
         known, tool = self.knowledge.predictions, self.problem.domain.actions[call[0]]
         if (state, call) not in known:
-            facts = self._candidates.of(tool)
-            known[state, call] = drafting.predict_call(self.run.model, tool, facts, state, call)
+            facts = self.candidates.of(tool)
+            known[state, call] = drafting.predict_call(self.model, tool, facts, state, call)
         return known[state, call]
 
 

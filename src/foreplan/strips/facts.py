@@ -1,11 +1,11 @@
-"""Facts and calls as people write them."""
+"""Facts and calls as people write them, and states as sets of facts."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence, Set
 from functools import lru_cache
 
 from foreplan.core.errors import InputError
-from foreplan.strips.rules import Atom
+from foreplan.strips.rules import Action, Atom, Literal, bound
 
 Fact = str | Atom
 State = frozenset[Atom]
@@ -32,6 +32,36 @@ def read_state(facts: Iterable[Fact], read: Callable[[Fact], Atom] = read_fact) 
     if isinstance(facts, str):
         raise InputError(f"expected a list of facts, not the text {facts!r:.80}.")
     return frozenset(map(read, facts))
+
+
+def as_call(atom: Atom) -> str:
+    """The atom as `on(a, b)`, with quotes where `read_fact` needs them."""
+    return f"{atom[0]}({', '.join(map(_quoted, atom[1:]))})" if atom[1:] else atom[0]
+
+
+def changes_between(before: State, after: State) -> list[Literal]:
+    lost = [Literal(fact, False) for fact in sorted(before - after)]
+    return [*map(Literal, sorted(after - before)), *lost]
+
+
+def changes_by(action: Action, arguments: Atom, state: Set[Atom]) -> list[Literal]:
+    """What the rule says that a call changes here, whatever its preconditions say."""
+    binding = action.binding(arguments)
+    effect = {bound(atom, binding): False for atom, holds in action.effect if not holds}
+    effect |= {bound(atom, binding): True for atom, holds in action.effect if holds}
+    found = [Literal(fact, holds) for fact, holds in effect.items() if (fact in state) != holds]
+    return sorted(found, key=lambda change: (not change.holds, change.atom))
+
+
+def changed(state: State, changes: Sequence[Literal]) -> State:
+    kept = state.difference([fact for fact, holds in changes if not holds])
+    return kept.union([fact for fact, holds in changes if holds])
+
+
+def _quoted(word: str) -> str:
+    if word == word.strip() and re.fullmatch(r"""[^(),"'][^(),]*""", word):
+        return word
+    return f"'{word}'" if '"' in word else f'"{word}"'
 
 
 def _split(text: str) -> Atom:

@@ -75,11 +75,16 @@ class LayeredWorld(RulesWorld):
         return Prediction(after, belief.confidence * belief.reliability, belief.layer)
 
 
+def surcharge(belief: Belief, own: Number | float, penalty: float) -> float:
+    """What further tries and doubt add to a step's own cost."""
+    return (own or penalty) * (1 / belief.reliability - 1) + penalty * (1 - belief.confidence)
+
+
 def _priced(belief: Belief, problem: RuleProblem, penalty: float) -> Action:
     tool = problem.domain.actions.get(belief.action.name, belief.action)
     terms = tool.cost if problem.uses_costs else (1,)
     own = sum(term for term in terms if not isinstance(term, tuple))
-    extra = (own or penalty) * (1 / belief.reliability - 1) + penalty * (1 - belief.confidence)
+    extra = surcharge(belief, own, penalty)
     rounded: Number = Fraction(f"{extra:.3g}") if extra else 0
     # A guessed rule may allow calls that the problem gives no cost for. They are left out.
     functions = [term for term in terms if isinstance(term, tuple) and belief.layer != "rules"]

@@ -1,7 +1,7 @@
 """The facts that a rule for a tool could be about."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, permutations
 
 from foreplan.strips.rules import ANY, Action, Atom, RuleProblem, Type
@@ -52,8 +52,11 @@ class Candidates:
         atoms += [a for a in self._whole if variables.issuperset(t for t in a[1:] if t[0] == "?")]
         if not tool.parameters:
             atoms += [*self._problem.init, *[atom for atom, _ in self._problem.goal]]
-        words = _stems(f"{tool.name} {tool.description}")
-        ranked = sorted(dict.fromkeys(atoms), key=lambda atom: -len(words & _stems(" ".join(atom))))
+        width = len(tool.parameters)
+        longer = [atom for atom, _ in self._problem.goal if 0 < width < len(atom) - 1]
+        atoms += [fact for atom in longer for fact in said_of(atom, tool.parameters)]
+        words = stems(f"{tool.name} {tool.description}")
+        ranked = sorted(dict.fromkeys(atoms), key=lambda atom: -len(words & stems(" ".join(atom))))
         return [atom for atom in ranked if atom[0] != "="][:MAX_CANDIDATES]
 
     def _fillings(self, tool: Action, slots: list[set[str]]) -> Iterator[Atom]:
@@ -66,9 +69,22 @@ class Candidates:
                 yield tuple(name for name, _ in chosen)
 
 
+def said_of(atom: Atom, parameters: Sequence[tuple[str, Type]]) -> Iterator[Atom]:
+    """The atom with as many terms as possible, and all its variables, replaced by parameters."""
+    names, places = [name for name, _ in parameters], range(1, len(atom))
+    fillings: Iterator[dict[int, str]]
+    if len(names) < len(places):
+        fillings = (dict(zip(at, names, strict=True)) for at in permutations(places, len(names)))
+    else:
+        fillings = (dict(enumerate(some, 1)) for some in permutations(names, len(places)))
+    for filling in islice(fillings, MAX_CANDIDATES):
+        if all(place in filling or not atom[place].startswith("?") for place in places):
+            yield tuple(filling.get(place, term) for place, term in enumerate(atom))
+
+
 def _has_constants(atom: Atom) -> bool:
     return any(not term.startswith("?") for term in atom[1:])
 
 
-def _stems(text: str) -> set[str]:
+def stems(text: str) -> set[str]:
     return {word.lower()[:4] for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", text)}

@@ -6,12 +6,16 @@ The model only scores statements that are put to it, so whatever it answers is a
 import math
 import re
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from foreplan.core.model import Chat, Generate, Score
 from foreplan.lm.meter import Meter
 from foreplan.lm.sampling import read_replies
+from foreplan.strips.facts import as_call
 from foreplan.strips.rules import Action, Atom, Literal, RuleProblem, bound
 from foreplan.tasks.prompts import task_text
+
+T = TypeVar("T")
 
 NOTHING = "nothing"
 FAILS = " fails."
@@ -30,6 +34,11 @@ _DRAFT_EXAMPLES = (
     (_BAKE, "It needs hot(?oven)."),
     (_BAKE, "It adds baked(?loaf)."),
 )
+_GOAL_EXAMPLES = (
+    ("Request: Please bake the rye loaf.", "It adds baked(rye)."),
+    ("Request: Make sure that oven1 is no longer hot.", "It removes hot(oven1)."),
+    ("Request: The fern could do with some water.", "It adds watered(fern)."),
+)
 _PREDICT_EXAMPLES = (
     (
         f"{_BAKE}\nFacts: hot(oven1); shaped(rye).\nCall: bake_loaf(rye, oven1)",
@@ -40,13 +49,14 @@ _PREDICT_EXAMPLES = (
 )
 
 
-def as_call(atom: Atom) -> str:
-    return f"{atom[0]}({', '.join(atom[1:])})" if atom[1:] else atom[0]
-
-
 def introduced(tool: Action) -> str:
     head = as_call((tool.name, *[name for name, _ in tool.parameters]))
     return f"Tool: {head}\nDescription: {' '.join(tool.description.split()) or 'none'}"
+
+
+def restated(tool: Action, needs: tuple[Literal, ...], effect: tuple[Literal, ...]) -> Action:
+    """The tool with nothing left of its declared rules."""
+    return tool._replace(precondition=needs, effect=effect, formulas=(), conditional=())
 
 
 def draft_rules(
@@ -59,13 +69,13 @@ def draft_rules(
         doubts = [f"Doubtful: {_summary(draft)}" for draft in earlier]
         case = "\n".join([introduced(tool), *doubts])
         prompt = Chat(case, task_text(__package__, "draft.txt"), _DRAFT_EXAMPLES, _LEAD)
-        requests.append(Score(prompt, tuple(_statements(verbs, facts))))
+        requests.append(Score(prompt, tuple(_statements(verbs, facts)), several=True))
     drafts = []
     for (tool, facts, _), reply in zip(wanted, model.answer(requests), strict=True):
         needs, adds, removes = _believed(reply.logprobs, facts, len(verbs))
         # What a tool brings about is not also what it needs, or undoes.
         precondition = tuple(Literal(fact) for fact in needs if fact not in adds)
-        drafts.append(tool._replace(precondition=precondition, effect=_changes(adds, removes)))
+        drafts.append(restated(tool, precondition, _changes(adds, removes)))
     return drafts
 
 
@@ -76,9 +86,23 @@ def predict_call(
     ground = list(dict.fromkeys(bound(fact, tool.binding(call[1:])) for fact in facts))
     case = f"{introduced(tool)}\nFacts: {_all(sorted(state))}.\nCall: {as_call(call)}"
     prompt = Chat(case, task_text(__package__, "predict.txt"), _PREDICT_EXAMPLES, _LEAD)
-    (reply,) = model.answer([Score(prompt, (*_statements(("adds", "removes"), ground), FAILS))])
+    statements = (*_statements(("adds", "removes"), ground), FAILS)
+    (reply,) = model.answer([Score(prompt, statements, several=True)])
     *scores, fails = reply.logprobs
     return None if fails >= max(scores) else _changes(*_believed(scores, ground, 2))
+
+
+def read_goal(
+    model: Meter, words: str, to_add: Sequence[Atom], to_remove: Sequence[Atom]
+) -> list[Literal]:
+    """Those of the given changes that a request in plain words asks for."""
+    request = f"Request: {' '.join(words.split())}"
+    prompt = Chat(request, task_text(__package__, "goal.txt"), _GOAL_EXAMPLES, _LEAD)
+    facts = [*to_add, *to_remove]
+    statements = [*_statements(("adds",), to_add)[:-1], *_statements(("removes",), to_remove)[:-1]]
+    (reply,) = model.answer([Score(prompt, (*statements, f" asks {NOTHING}."), several=True)])
+    (places,) = _believed(reply.logprobs, range(len(facts)), 1)
+    return [Literal(facts[place], place < len(to_add)) for place in sorted(places)]
 
 
 def propose_tool(model: Meter, problem: RuleProblem, known: Iterable[str]) -> Action | None:
@@ -91,7 +115,7 @@ def propose_tool(model: Meter, problem: RuleProblem, known: Iterable[str]) -> Ac
             return None
         return Action(found[1], (), (), (), (1,), found[2].strip(), has_rules=False)
 
-    goal = _all([atom for atom, holds in problem.goal if holds])
+    goal = _all([atom for atom, holds in problem.wanted if holds])
     case = f"Tools: {', '.join(names)}\nFacts: {_all(problem.init)}.\nGoal: {goal}."
     shown = (
         (
@@ -107,7 +131,7 @@ def _statements(verbs: Sequence[str], facts: Sequence[Atom]) -> list[str]:
     return [f" {verb} {fact}." for verb in verbs for fact in (*map(as_call, facts), NOTHING)]
 
 
-def _believed(scores: Sequence[float], facts: Sequence[Atom], verbs: int) -> list[list[Atom]]:
+def _believed(scores: Sequence[float], facts: Sequence[T], verbs: int) -> list[list[T]]:
     """For each verb, the facts that beat "nothing" and come near the best."""
     found = []
     for start in range(0, verbs * (len(facts) + 1), len(facts) + 1):

@@ -1,0 +1,156 @@
+"""The agent: recovery from faults, `kill -9`, and the time that its loop takes.
+
+python benchmarks/agent.py [faults] [kills] [speed] [--seed N]
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from collections import Counter
+from itertools import count, pairwise
+from pathlib import Path
+from statistics import median, quantiles
+from tempfile import TemporaryDirectory
+
+import foreplan as fp
+from foreplan.strips.native import MACHINE_CODE
+from foreplan.tasks.tools.worlds import execute, random_world
+
+TESTS = Path(__file__).resolve().parents[1] / "tests"
+sys.path.insert(0, str(TESTS))
+
+from faults import World, is_reachable, random_task, stays_reachable  # noqa: E402
+
+
+def faults(first_seed):
+    """Until 1,000 episodes have had no dead end. The others are run too, and counted apart."""
+    kept, others = Counter(), Counter()
+    for seed in count(first_seed):
+        task = random_task(seed)
+        world, tally = World(task, seed), kept if stays_reachable(task) else others
+        outcome = world.agent().run(task["goal"])
+        missed = not outcome and is_reachable(task, world.state)
+        tally.update(
+            episodes=1,
+            solved=bool(outcome),
+            false_successes=bool(outcome) and not world.reached,
+            met_a_fault=any(step.status != "done" for step in outcome.steps),
+            stopped_with_the_goal_reachable=missed,
+            calls=len(world.calls),
+        )
+        if missed:
+            print(f"seed {seed}, {task['faults']}: {outcome.status}: {outcome.reason}")
+        if kept["episodes"] == 1000:
+            break
+    print("the goal stays reachable:", json.dumps(kept))
+    print("some calls lose the goal:", json.dumps(others))
+
+
+def kills(seed):
+    with TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, TESTS / "killed.py", folder, "200", str(seed)], check=True)
+
+
+def ladder(episode, parameter):
+    """100 stages with two tools each, so that the goal may depend on all 200."""
+    term = "(?item)" * parameter
+    state, broken = {f"s0{'(a)' * parameter}"}, set(range(episode % 10, 100, 10))
+
+    def make(stage, spare):
+        def move(item):
+            if spare or stage not in broken:
+                state.remove(f"s{stage}{item}")
+                state.add(f"s{stage + 1}{item}")
+
+        return fp.tool(
+            (lambda item: move(f"({item})")) if parameter else lambda: move(""),
+            name=f"{'spare' if spare else 'main'}_{stage}",
+            requires=[f"s{stage}{term}"],
+            adds=[f"s{stage + 1}{term}"],
+            removes=[f"s{stage}{term}"],
+            cost=1 + spare,
+            idempotent=True,
+        )
+
+    tools = [make(stage, spare) for stage in range(100) for spare in (0, 1)]
+    return tools, state.copy, [f"s100{'(a)' * parameter}"]
+
+
+def workflows(episode, undeclared):
+    """A world of 200 or more typed tools, in which every third call fails once."""
+    world = random_world(episode % 5, 200)
+    truth = world.episode(episode)
+    state, calls = [frozenset(truth.init)], count(1)
+
+    def make(one, has_rules):
+        def call(*arguments):
+            if next(calls) % 3:
+                state[0] = execute(truth, state[0], (one["name"], *arguments)) or state[0]
+
+        names = one["parameters"]
+        function = (lambda x, y: call(x, y)) if names[1:] else lambda x: call(x)
+
+        def renamed(facts):
+            for name, letter in zip(names, "xy", strict=False):
+                facts = [fact.replace(f"?{name})", f"?{letter})") for fact in facts]
+            return facts
+
+        keys = {"requires": "pre", "adds": "add", "removes": "del"}
+        rules = {key: renamed(one[old]) for key, old in keys.items() if has_rules}
+        marks = {"cost": one["cost"], "idempotent": True, "irreversible": False, **rules}
+        return fp.tool(function, name=one["name"], **marks)
+
+    tools = [make(one, not undeclared or at % 2) for at, one in enumerate(world.tools)]
+    logs = [
+        seen
+        for at, one in enumerate(world.tools)
+        if undeclared and at % 2 == 0
+        for seen in world.logs(one["name"])
+    ]
+    return tools, lambda: state[0], [atom for atom, _ in truth.goal], logs
+
+
+def speed(seed):
+    """From the timeline: a replan runs from the surprising step's event to the new plan's."""
+    worlds = {
+        "ladder, no parameters": lambda n: (*ladder(n, False), []),
+        "ladder, one parameter": lambda n: (*ladder(n, True), []),
+        "workflows, declared": lambda n: workflows(n, False),
+        "workflows, half learned": lambda n: workflows(n, True),
+    }
+    for name, make in worlds.items():
+        times = {"first plan": [], "replan": [], "step": []}
+        solved, episodes = 0, 5 if "half" in name else 20
+        for episode in range(seed, seed + episodes):
+            tools, observe, goal, logs = make(episode)
+            with TemporaryDirectory() as folder:
+                with fp.Agent(tools, observe, memory=Path(folder, "agent.db"), backoff=0) as agent:
+                    for seen in logs:
+                        agent.knowledge.observe(*seen)
+                    outcome = agent.run(goal, max_steps=200)
+                solved += bool(outcome)
+            events = [event for event in outcome.timeline if event.kind != "learned"]
+            times["first plan"].append(events[0].at)
+            for last, event in pairwise(events):
+                if event.kind in times:
+                    own = event.step.seconds if event.step else 0
+                    times[event.kind].append(event.at - last.at - own)
+        print(f"{name}: {len(tools)} tools, {solved} of {episodes} solved")
+        for kind, some in times.items():
+            middle, high = median(some), quantiles(some, n=20, method="inclusive")[-1]
+            print(f"  {kind}: median {1e3 * middle:.2f} ms, 95% {1e3 * high:.2f}, of {len(some)}")
+
+
+if __name__ == "__main__":
+    parts = {"faults": faults, "kills": kills, "speed": speed}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("--seed", type=int, default=10_000)
+    given = parser.parse_args()
+    MACHINE_CODE.wait()
+    for part in given.parts or parts:
+        started = time.perf_counter()
+        parts[part](given.seed)
+        print(f"{part}: {time.perf_counter() - started:.0f} s", flush=True)

@@ -1,0 +1,1 @@
+"""Real tools: act, check, replan, journal."""

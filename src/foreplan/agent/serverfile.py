@@ -1,0 +1,121 @@
+"""The reader of `mcpServers` files, with rules and the observation beside the servers."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from foreplan.agent.facts import read_literal, variables_in
+from foreplan.core.errors import InputError
+from foreplan.core.files import Source
+from foreplan.strips.jsonfile import Path, error_at, read_json
+
+
+class Server(msgspec.Struct):
+    """Other programs keep keys of their own here, so unknown ones are passed over."""
+
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    cwd: str = "."
+    url: str = ""
+    headers: dict[str, str] = {}
+    type: str = ""
+    disabled: bool = False
+
+
+class Rules(msgspec.Struct, forbid_unknown_fields=True):
+    """A misspelt key could lower the bar for approval, so none is passed over."""
+
+    requires: list[str] | UnsetType = UNSET
+    adds: list[str] | UnsetType = UNSET
+    removes: list[str] | UnsetType = UNSET
+    cost: Annotated[float, msgspec.Meta(ge=0)] | UnsetType = UNSET
+    idempotent: bool | UnsetType = UNSET
+    irreversible: bool | UnsetType = UNSET
+    timeout: Annotated[float, msgspec.Meta(gt=0)] | UnsetType = UNSET
+    arguments: dict[str, Any] = {}
+    """Fixed values. A text such as "?file" in them is a parameter."""
+
+
+class Look(msgspec.Struct, forbid_unknown_fields=True):
+    """One part of the observation."""
+
+    tool: str = ""
+    arguments: dict[str, Any] = {}
+    resource: str = ""
+    server: str = ""
+    patterns: dict[str, str] = {}
+    """For a reply in plain text: each fact, with the expression whose matches give it."""
+
+
+class ServerFile(msgspec.Struct):
+    servers: dict[str, Server] = msgspec.field(name="mcpServers")
+    observe: list[Look] | Look = []
+    tools: dict[str, Rules] = {}
+    facts: list[str] = []
+
+    @property
+    def looks(self) -> list[tuple[Path, Look]]:
+        """Each with its place in the file."""
+        if isinstance(self.observe, Look):
+            return [(["observe"], self.observe)]
+        return [(["observe", at], look) for at, look in enumerate(self.observe)]
+
+
+def read_server_file(source: Source) -> ServerFile:
+    file = read_json(source, ServerFile)
+    file.servers = {name: server for name, server in file.servers.items() if not server.disabled}
+    for path, message in _complaints(file):
+        raise error_at(source, path, message)
+    for name, server in file.servers.items():
+        try:
+            file.servers[name] = msgspec.convert(_expanded(msgspec.to_builtins(server)), Server)
+        except KeyError as unset:
+            message = f"the environment variable {unset.args[0]} is not set."
+            raise error_at(source, ["mcpServers", name], message) from None
+    return file
+
+
+def _complaints(file: ServerFile) -> Iterator[tuple[Path, str]]:
+    if not file.servers:
+        yield ["mcpServers"], "there is no server."
+    for name, server in file.servers.items():
+        if bool(server.command) == bool(server.url):
+            yield ["mcpServers", name], f'"{name}" needs either a "command" or a "url".'
+    if not file.looks:
+        yield [], 'say how to observe the world, as in "observe": {"tool": "get_state"}.'
+    for path, look in file.looks:
+        if bool(look.tool) == bool(look.resource):
+            yield path, 'an observation needs either a "tool" or a "resource".'
+        if look.resource and len(file.servers) > 1 and not look.server:
+            yield path, 'say which "server" has the resource.'
+        if look.server and look.server not in file.servers:
+            yield [*path, "server"], f'there is no server "{look.server}".'
+        for fact, pattern in look.patterns.items():
+            try:
+                groups = re.compile(pattern).groupindex
+                lacking = [v[1:] for v in variables_in([read_literal(fact)]) if v[1:] not in groups]
+            except (re.error, InputError) as error:
+                yield [*path, "patterns", fact], f"cannot read it: {error}"
+            else:
+                for name in lacking:
+                    yield [*path, "patterns", fact], f"its expression has no (?P<{name}>...)."
+
+
+def _expanded(value: Any) -> Any:
+    """With `${NAME}` and `${NAME:-default}` taken from the environment, so keys stay out of it."""
+    if isinstance(value, dict):
+        return {key: _expanded(one) for key, one in value.items()}
+    if isinstance(value, list):
+        return list(map(_expanded, value))
+    if not isinstance(value, str):
+        return value
+    return re.sub(
+        r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}",
+        lambda m: os.environ[m[1]] if m[2] is None else os.environ.get(m[1]) or m[2],
+        value,
+    )

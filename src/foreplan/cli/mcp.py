@@ -1,0 +1,30 @@
+"""`foreplan mcp`."""
+
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from foreplan.cli.terminal import add_command
+
+if TYPE_CHECKING:
+    from foreplan.cli.terminal import Commands
+
+
+def declare(commands: "Commands") -> None:
+    summary = "serve planning and plan checking to other agents, as an MCP server on stdio"
+    parser = add_command(commands, "mcp", summary, "", "--time-limit 5")
+    parser.set_defaults(run=run)
+    parser.add_argument(
+        "--time-limit", type=float, default=30, metavar="S", help="the most for one request (30)"
+    )
+
+
+def run(given: Namespace) -> int:
+    from foreplan.agent.servers import require_mcp
+    from foreplan.agent.settings import check_limit
+
+    check_limit("--time-limit", given.time_limit, whole=False, positive=True)
+    require_mcp()
+    from foreplan.agent.service import planning_server
+
+    planning_server(given.time_limit).run("stdio")
+    return 0
