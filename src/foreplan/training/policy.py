@@ -16,6 +16,8 @@ from foreplan.engine.probe import Probe, context_length, reach
 from foreplan.engine.streams import CachedStreams, RereadStreams, Streams, read_whole
 from foreplan.engine.text import Text
 
+_VALUE_GAIN = 4.0
+
 
 @dataclass
 class Context:
@@ -90,9 +92,9 @@ class Policy(nn.Module):
         )
 
     def values(self, hidden: Tensor) -> Tensor:
-        # At unit length, the head suits one learning rate whatever the model's scale.
+        # At a fixed length, the head suits one learning rate whatever the model's scale.
         values: Tensor = self.value(nn.functional.normalize(hidden.float(), dim=-1))[:, 0]
-        return values
+        return _VALUE_GAIN * values
 
     @torch.no_grad()
     def player(self, count: int) -> Player:

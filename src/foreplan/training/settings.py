@@ -21,14 +21,14 @@ class Settings:
 
     algo: Annotated[str, Spec("what to train with", choices=tuple(ALGORITHMS))] = "wmact"
     seed: Annotated[int, Spec("the same seed gives the same run")] = 0
-    iterations: Annotated[int, Spec("rounds of playing, then learning")] = 1000
+    iterations: Annotated[int, Spec("rounds of playing, then learning")] = 500
     episodes: Annotated[int, Spec("episodes in an iteration, over all processes", 1)] = 256
-    warm_start: Annotated[int, Spec("supervised steps on the search's plans, before PPO")] = 150
+    warm_start: Annotated[int, Spec("supervised steps on the search's plans, before PPO")] = 400
     warm_episodes: Annotated[int, Spec("plans in each of those steps", 1)] = 64
 
     rescale: Annotated[bool, Spec("scale the outcome by the share of effective actions")] = True
     anneal: Annotated[bool, Spec("lower the turn limit as episodes get shorter")] = True
-    anneal_every: Annotated[int, Spec("iterations between changes of the limit", 1)] = 25
+    anneal_every: Annotated[int, Spec("iterations between changes of the limit", 1)] = 10
     turns: Annotated[int, Spec("the first turn limit, and that of multi-turn tests", 1)] = 8
     turn_tokens: Annotated[int, Spec("the most tokens in a turn; twice as many to think", 2)] = 11
     thinking: Annotated[bool, Spec("think before acting")] = True
@@ -37,7 +37,7 @@ class Settings:
     temperature: Annotated[float, Spec("the temperature of rollouts", 0.01)] = 1.0
 
     optimizer: Annotated[str, Spec("for the layers' matrices", choices=("muon", "adam"))] = "muon"
-    learning_rate: Annotated[float, Spec("the first rate, which falls to 0")] = 2e-3
+    learning_rate: Annotated[float, Spec("the first rate, which falls to 0")] = 1.5e-3
     warm_rate: Annotated[float, Spec("the same for the warm start")] = 1e-2
     epochs: Annotated[int, Spec("passes over an iteration's episodes", 1)] = 1
     minibatches: Annotated[int, Spec("updates in a pass", 1)] = 2

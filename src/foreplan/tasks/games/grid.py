@@ -12,8 +12,9 @@ Cell = tuple[int, int]
 """A row and a column, from the top left."""
 
 DIRECTIONS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
-SIGHT = 4
-"""How far a tiny model sees walls. Anything else that is farther shows at this distance."""
+VIEW = 5
+"""A tiny model sees a square of this side: all of a standard level. What lies beyond it, walls
+aside, shows at its edge."""
 
 
 class GridLevel(ABC, Generic[S]):
@@ -70,27 +71,29 @@ class GridLevel(ABC, Generic[S]):
         return "".join(f"\n{' '.join(row)}" for row in self.picture(state))
 
     def words(self, state: S) -> list[str]:
-        """Two corners, the walls and the things, each with its offset from the player."""
-        (_, (row, column)), *things = self.things(state)
-        corners = [("first", (0, 0)), ("last", (self.height - 1, self.width - 1))]
-        walls = [
-            ("wall", (r, c))
-            for r, c in sorted(self.walls)
-            if abs(r - row) <= SIGHT >= abs(c - column)
-        ]
-        return [_word(kind, r - row, c - column) for kind, (r, c) in (*corners, *walls, *things)]
+        """The walls and things, each with its place in the view. The player comes last."""
+        player, *things = self.things(state)
+        top, left = self._view(state)
+        walls = [(r - top, c - left) for r, c in sorted(self.walls)]
+        seen = [_word("wall", r, c) for r, c in walls if 0 <= r < VIEW and 0 <= c < VIEW]
+        return seen + [_word(kind, r - top, c - left) for kind, (r, c) in (*things, player)]
 
     def note(self, start: S, state: S) -> str:
-        """What a worked example thinks after a step: where the player is, seen from `start`."""
-        (row, column), (r, c) = self.things(start)[0][1], self.things(state)[0][1]
-        return _word("at", r - row, c - column)
+        """What a worked example thinks after a step: the player's place in the turn's view."""
+        (top, left), (kind, (row, column)) = self._view(start), self.things(state)[0]
+        return _word(kind, row - top, column - left)
 
     @classmethod
     def vocabulary(cls) -> list[str]:
         """Every word that `words` and `note` can give, on a level of any size."""
-        offsets = range(-SIGHT, SIGHT + 1)
-        kinds = ("at", "first", "last", *cls.kinds[1:])
-        return [_word(kind, r, c) for kind in kinds for r in offsets for c in offsets]
+        return [_word(kind, *cell) for kind in cls.kinds for cell in cells(VIEW)]
+
+    def _view(self, state: S) -> Cell:
+        """The corner of a view that holds the player, and is near the middle of all things."""
+        if max(self.height, self.width) <= VIEW:
+            return 0, 0
+        rows, columns = zip(*[cell for _, cell in self.things(state)], strict=True)
+        return _view_from(rows, self.height), _view_from(columns, self.width)
 
     def moved(self, cell: Cell, action: str) -> Cell | None:
         """The next cell in that direction, if it is floor."""
@@ -109,11 +112,16 @@ def distance(one: Cell, other: Cell) -> int:
     return abs(one[0] - other[0]) + abs(one[1] - other[1])
 
 
+def _view_from(places: Sequence[int], size: int) -> int:
+    centred, player = (min(places) + max(places) - VIEW + 1) // 2, places[0]
+    return max(0, min(max(centred, player - VIEW + 1), player, size - VIEW))
+
+
 @cache
 def cells(size: int) -> Sequence[Cell]:
     return [(row, column) for row in range(size) for column in range(size)]
 
 
 @cache
-def _word(kind: str, down: int, right: int) -> str:
-    return f"{kind}({max(-SIGHT, min(down, SIGHT))},{max(-SIGHT, min(right, SIGHT))})"
+def _word(kind: str, row: int, column: int) -> str:
+    return f"{kind}({min(max(row, 0), VIEW - 1)},{min(max(column, 0), VIEW - 1)})"

@@ -15,7 +15,7 @@ _WALLS = 0.15
 
 
 class Sokoban(GridLevel[State]):
-    """The height, width and cells leave out the outer wall."""
+    """The height, width and cells leave out the outer wall, so a 7x7 level is all in view."""
 
     game = "sokoban"
     kinds = ("player", "wall", "target", "box")
