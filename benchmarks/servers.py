@@ -12,7 +12,6 @@ import argparse
 import json
 import multiprocessing
 import shlex
-import subprocess
 import sys
 import tempfile
 import threading
@@ -27,7 +26,7 @@ from foreplan.core.deadline import NEVER
 from foreplan.core.model import Generate, Score
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from servers import SMALL, llama_server, write_gguf
+from servers import SMALL, converted, llama_server
 from standin import StandIn, failing, last_question
 
 FLAGS = "-t 2 -c 32768 -np 8"
@@ -127,26 +126,18 @@ def described(seconds, replies, truth):
     ]
     return (
         f"{seconds:.1f} s, {sum(reply.generated_tokens for reply in replies):,} tokens written; "
-        f"{len(errors):,} scores within {max(errors):.3f} nats of float32 (mean {fmean(errors):.3f})"
+        f"{len(errors):,} scores within {max(errors):.3f} nats of float32, mean {fmean(errors):.3f}"
     )
 
 
-def converted(given, kind):
-    path, f16 = given.keep / f"{kind}.gguf", given.keep / "F16.gguf"
-    given.keep.mkdir(parents=True, exist_ok=True)
-    if not f16.exists():
-        write_gguf(SMALL, f16)
-    if not path.exists():
-        quantize = given.server.replace("llama-server", "llama-quantize")
-        subprocess.run([quantize, f16, path, kind], check=True, capture_output=True)
-    return path
-
-
 def on_llama_cpp(given, kind, flags, problems):
-    with llama_server(converted(given, kind), *shlex.split(flags), program=given.server) as url:
+    path = converted(given.keep, kind, given.server.replace("llama-server", "llama-quantize"))
+    with llama_server(path, *shlex.split(flags), program=given.server) as url:
         model = fp.load_model(f"openai:{kind}.gguf", base_url=url, scoring="exact")
         model.abilities()
-        return replayed(model, problems)
+        result = replayed(model, problems)
+        print(model.stats)
+        return result
 
 
 def in_float32(problems):

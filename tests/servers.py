@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+THREADS = os.environ.get("OMP_NUM_THREADS", "2")
 
 
 def write_gguf(name, path):
@@ -62,6 +64,26 @@ def write_gguf(name, path):
     writer.close()
 
 
+def converted(folder, kind, program="llama-quantize"):
+    """The small model in this precision, made once in the folder."""
+    path, f16 = folder / f"{kind}.gguf", folder / "F16.gguf"
+    folder.mkdir(parents=True, exist_ok=True)
+    if not f16.exists():
+        write_gguf(SMALL, f16)
+    if not path.exists():
+        subprocess.run([program, f16, path, kind], check=True, capture_output=True)
+    return path
+
+
+def require(program):
+    """Skips a test where the program is missing, except in CI, which installs it."""
+    import pytest
+
+    if not shutil.which(program):
+        assert not os.environ.get("CI"), f"{program} is not on PATH"
+        pytest.skip(f"needs {program} on PATH: .ci/run shows how to install it")
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -108,7 +130,7 @@ def ollama(model, home):
         "OLLAMA_MODELS": str(home / "models"),
         "OLLAMA_NO_CLOUD": "1",
     }
-    (home / "Modelfile").write_text(f"FROM {model}\nPARAMETER num_thread 2\n")
+    (home / "Modelfile").write_text(f"FROM {model}\nPARAMETER num_thread {THREADS}\n")
     with _running(["ollama", "serve"], port, "/api/version", environment) as url:
         command = {"env": environment, "cwd": home, "capture_output": True}
         subprocess.run(["ollama", "create", "small"], check=True, **command)

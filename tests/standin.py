@@ -125,10 +125,10 @@ class StandIn(ThreadingHTTPServer):
             tokens = words(text)
             ending = "length" if len(tokens) > room else "stop"
             text = "".join(tokens[: max(0, room)])
+            written += len(words(text)) + thinks
             if dialect == "inline":
                 text = "<think>\nThe answer is 13.\n" + ("</think>\n\n" + text) * (room > 0)
             choices.append({"message": {"content": text}, "finish_reason": ending})
-            written += len(words(text)) + thinks
             if body.get("logprobs") and dialect not in ("anthropic", "inline"):
                 labels = [text, *[label for label in "ABCD" if label != text]]
                 shares = (1, 1) if dialect == "deaf" else (0.6, 0.2, 0.1, 0.05)
@@ -143,9 +143,9 @@ class StandIn(ThreadingHTTPServer):
 
     def tokenize(self, body):
         text, turns = body.get("prompt", ""), body.get("messages", [])
-        if goes_on := body.get("continue_final_message"):
-            if body.get("add_generation_prompt", True) != (self.dialect == "sglang"):
-                raise refusal("continue_final_message does not go with add_generation_prompt.")
+        goes_on = body.get("continue_final_message")
+        if goes_on and body.get("add_generation_prompt", True) != (self.dialect == "sglang"):
+            raise refusal("continue_final_message does not go with add_generation_prompt.")
         for turn in turns:
             text += f"#{turn['role']}\n{turn['content']}\n"
         if turns:

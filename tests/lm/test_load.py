@@ -142,7 +142,7 @@ def test_bad_settings_are_refused(folder, settings, message):
     [
         ("", "a model is"),
         (None, "a model is"),
-        ("openai:gpt", "not supported yet"),
+        ("openai:", "name the server"),
         ("./nowhere", "not a folder"),
         ("not/a/name", "unknown model"),
     ],

@@ -100,11 +100,11 @@ def benchmark(
     chosen = [one._replace(record=record) for one in chosen]
     jobs = [Job(*job) for job in product(suite.cases, chosen, seeds)]
     with ExitStack() as stack:
-        to_load = model_name if is_real and not (replay or isinstance(model, LanguageModel)) else ""
+        to_load = None if isinstance(model, LanguageModel) or replay or not is_real else model
         # A server's model stays here with its key, and with one bound on the whole run's requests.
-        engine = to_load if ray and not is_served(to_load) else None
+        engine = str(to_load) if to_load and ray and not is_served(to_load) else None
         if to_load and not engine:
-            model = load(model if isinstance(model, os.PathLike) else to_load)
+            model = load(to_load)
         at_once = model.concurrency if isinstance(model, LanguageModel) else _WORKERS
         workers = workers or (at_once if is_real else 1)
         attempt: Attempt = attempt_here

@@ -9,22 +9,17 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from hashlib import blake2b
 
-from filelock import FileLock
-
 from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.errors import InputError, StorageError
 from foreplan.core.files import FilePath
 from foreplan.core.model import Chat, Generate, LanguageModel, Reply, Request
+from foreplan.lm.database import open_database
 
 VERSION = 1
 _APPLICATION = 0x46504C43
-_SCHEMA = f"""
-BEGIN;
+_SCHEMA = """
 CREATE TABLE replies (key BLOB PRIMARY KEY, reply TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE models (name TEXT PRIMARY KEY, identity TEXT NOT NULL);
-PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {VERSION};
-COMMIT;
 """
 
 
@@ -42,10 +37,7 @@ class CachedModel(LanguageModel):
         self._lock = threading.Lock()
         if self._model is None and not os.path.exists(self.path):
             raise InputError(f"{self.path}: there is no such cache to replay.")
-        try:
-            self._database = _connect(self.path)
-        except (sqlite3.Error, OSError) as error:
-            raise InputError(f"{self.path}: cannot use it as a call cache: {error}.") from None
+        self._database = open_database(self.path, _SCHEMA, _APPLICATION, VERSION, "a call cache")
         with self._transaction() as database:
             if self._model:
                 row = self.name, self._model.identity or self.name
@@ -99,22 +91,6 @@ class CachedModel(LanguageModel):
                 yield self._database
         except sqlite3.Error as error:
             raise StorageError(f"{self.path}: {error}.") from None
-
-
-def _connect(path: str) -> sqlite3.Connection:
-    database = sqlite3.connect(path, timeout=60, check_same_thread=False)
-    # Turning WAL on does not wait for other connections, so first openers take turns.
-    with FileLock(f"{path}.lock"):
-        if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-            database.execute("PRAGMA journal_mode = WAL")
-            database.executescript(_SCHEMA)
-    if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
-        raise InputError(f"{path} is a database, but not a call cache.")
-    if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
-        raise InputError(f"{path} has format {version}, which needs a newer foreplan.")
-    # In WAL mode this loses nothing when a process dies, and spares a flush for each reply.
-    database.execute("PRAGMA synchronous = NORMAL")
-    return database
 
 
 def _key(identity: str, request: Request) -> bytes:

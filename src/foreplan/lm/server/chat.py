@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
+from foreplan.core.errors import ModelError
 from foreplan.core.model import Chat, Generate, Reply
 from foreplan.core.notices import notify
 from foreplan.core.seeds import stable_seed
@@ -34,6 +35,13 @@ class Said:
     alternatives: Sequence[tuple[str, float]] = ()
     read: int = 0
     written: int = 0
+
+
+def ranking(alternatives: Sequence[tuple[str, float]], top: int, prompt_tokens: int) -> Reply:
+    if not alternatives:
+        raise ModelError("the server gives no probabilities of next tokens.")
+    tokens, logprobs = zip(*alternatives[:top], strict=True)
+    return Reply(tokens, logprobs, prompt_tokens)
 
 
 def sample_seed(seed: int, index: int) -> int:
@@ -137,7 +145,7 @@ class ChatRoute:
             # It has just turned out to think, and had no room for that.
             first, *rest = await self._exchange(chat, max_tokens, wanted)
             read, written = first.read + samples[0].read, first.written + samples[0].written
-            return [Said(**vars(first) | {"read": read, "written": written}), *rest]
+            return [replace(first, read=read, written=written), *rest]
 
     def _body(self, chat: Chat, limit: int | None, wanted: dict[str, Any]) -> dict[str, Any]:
         # Ollama would ignore the newer name, and write without end.
@@ -171,7 +179,8 @@ class ChatRoute:
             notify(f'"{self._model}" takes no temperature: it samples at its own.')
 
     def _read(self, reply: Choices[ChatChoice]) -> list[Said]:
-        usage, samples = reply.usage or Usage(), []
+        usage = reply.usage or Usage()
+        samples: list[Said] = []
         for choice in reply.choices:
             message, cut_off = choice.message, choice.finish_reason == "length"
             whole = message.content or ""

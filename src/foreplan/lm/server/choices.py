@@ -85,8 +85,7 @@ async def _top_logprobs(route: ChatRoute, prompt: Prompt, options: Sequence[str]
     if sum(mass.values()) < _LEAST_MASS:
         return await _votes(route, prompt, options, spent=[said])
     # A label that is not listed is no likelier than the last that is.
-    last = math.exp(said.alternatives[-1][1])
-    bound = min(last, *filter(None, mass.values())) / 2
+    bound = math.exp(said.alternatives[-1][1]) / 2
     return _reply([share or bound for share in mass.values()], [said], "top_logprobs")
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from foreplan.core.errors import InputError, ModelError
 from foreplan.core.model import Chat, Generate, NextToken, Prompt, Reply, Request, Score
 from foreplan.lm.server import texts
-from foreplan.lm.server.chat import MOST_STOPS, ChatRoute, Said, sample_seed
+from foreplan.lm.server.chat import MOST_STOPS, ChatRoute, Said, ranking, sample_seed
 from foreplan.lm.server.connection import Connection
 from foreplan.lm.server.gate import together
 from foreplan.lm.server.wire import Choices, Listed, Logprobs, TextChoice, Usage, is_logprob
@@ -41,9 +41,7 @@ class Completions:
             return await self._score(request) if request.continuations else Reply()
         if isinstance(request, NextToken):
             best, tokens = await self._alternatives(request)
-            if not best:
-                raise ModelError("the server gives no probabilities of next tokens.")
-            return Reply(*zip(*best[: request.top], strict=True), prompt_tokens=tokens)
+            return ranking(best, request.top, tokens)
         samples = await self._samples(request, request.n if request.temperature else 1)
         samples *= request.n // len(samples)
         ends = [texts.until_stop(said.text, request.stop) for said in samples]

@@ -35,6 +35,10 @@ class Rejected(ModelError):
         """The server's own words, with the code and the parameter that it names."""
 
 
+class KeyRefused(ModelUnavailable):
+    """The key is wrong, or may not be used for this."""
+
+
 class Connection:
     def __init__(
         self, base_url: str, key: str | None, concurrency: int, timeout: float, retries: int
@@ -133,7 +137,7 @@ class Connection:
         message = f"the server at {self.address} answers {status}: {words}"
         if status == 401 or re.search(r"(?i)valid api.key|api.key (not valid|expired)", words):
             given = "Check" if self._key else "Set"
-            return ModelUnavailable(f"{message.rstrip('.')}. {given} OPENAI_API_KEY.")
+            return KeyRefused(f"{message.rstrip('.')}. {given} OPENAI_API_KEY.")
         if 300 <= status < 400:
             place = self._safe(error.response.headers.get("location", "").partition("?")[0])
             return ModelUnavailable(f"{message}. It points to {place}, which is not followed.")

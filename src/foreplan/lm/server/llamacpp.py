@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
@@ -15,6 +15,8 @@ from foreplan.lm.server.chat import Said, sample_seed
 from foreplan.lm.server.completions import NO_THINKING, Completions, seam
 from foreplan.lm.server.gate import together
 from foreplan.lm.server.wire import Logprobs, Token, is_logprob
+
+T = TypeVar("T")
 
 _ALTERNATIVES = 10  # With these, " Yes" and " No" take one request between them.
 _WIDER = (1_000, 1_000_000)
@@ -49,11 +51,16 @@ class _Pieces(Struct):
     tokens: list[_Piece]
 
 
+class _Timings(Struct):
+    prompt_n: int = 0
+
+
 class _Written(Struct):
     content: str
     tokens_predicted: int
     tokens_evaluated: int
     stop_type: str
+    timings: _Timings
     completion_probabilities: list[Token] | None = None
 
 
@@ -186,9 +193,12 @@ class LlamaCpp(Completions):
         body = _GREEDY | settings | {"prompt": prompt, "cache_prompt": True}
         if "grammar" in body:
             body |= {"backend_sampling": False, "post_sampling_probs": False}
-        written = await self._send("completion", body, _Written | list[_Written])
-        return written if isinstance(written, list) else [written]
+        shape: Any = _Written | list[_Written]
+        written = await self._send("completion", body, shape)
+        samples: list[_Written] = written if isinstance(written, list) else [written]
+        self._connection.counts["computed prompt tokens"] += samples[0].timings.prompt_n
+        return samples
 
-    async def _send(self, path: str, body: dict[str, Any] | None, shape: Any) -> Any:
+    async def _send(self, path: str, body: dict[str, Any] | None, shape: type[T]) -> T:
         body = body and body | {"model": self._model.id}
         return await self._connection.send(f"{self._connection.root}/{path}", body, shape)

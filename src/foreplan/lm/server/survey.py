@@ -7,9 +7,9 @@ from foreplan.core.errors import InputError, ModelError, did_you_mean
 from foreplan.core.model import Chat, Generate, ModelUnavailable, Reply, Request, Score
 from foreplan.core.notices import notify
 from foreplan.lm.server import choices
-from foreplan.lm.server.chat import ChatRoute
+from foreplan.lm.server.chat import ChatRoute, ranking
 from foreplan.lm.server.completions import Completions, Tokenizing
-from foreplan.lm.server.connection import Connection, Rejected
+from foreplan.lm.server.connection import Connection, KeyRefused, Rejected
 from foreplan.lm.server.gate import together
 from foreplan.lm.server.llamacpp import LlamaCpp
 from foreplan.lm.server.wire import Listed, Listing
@@ -24,7 +24,7 @@ async def served(connection: Connection, name: str) -> tuple[Listed, list[str]]:
         listed = (await connection.send("models", None, Listing)).data or []
     except ModelError as error:
         # A server need not have a list, and a key need not be allowed to read it.
-        if isinstance(error, ModelUnavailable) and "answers 401" not in str(error):
+        if isinstance(error, ModelUnavailable) and not isinstance(error, KeyRefused):
             raise
         listed = []
     names = [one.id for one in listed]
@@ -109,10 +109,7 @@ class Routes:
                 "a reply. Give a Chat with no reply begun."
             )
         (said,) = await self.chat.sample(request.prompt, 1, logprobs=True)
-        if self.chat.thinks or not said.alternatives:
-            raise ModelError("the server gives no probabilities of next tokens.")
-        best = said.alternatives[: request.top]
-        return Reply(*zip(*best, strict=True), prompt_tokens=said.read)
+        return ranking(() if self.chat.thinks else said.alternatives, request.top, said.read)
 
 
 async def _works(trial: Coroutine[Any, Any, object]) -> bool:
