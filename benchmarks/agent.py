@@ -79,7 +79,10 @@ def ladder(episode, parameter):
 
 
 def workflows(episode, undeclared):
-    """A world of 200 or more typed tools, in which every third call fails once."""
+    """A world of 200 or more typed tools, in which every third call fails.
+
+    If `undeclared`, every other tool has no rules, but five logged calls.
+    """
     world = random_world(episode % 5, 200)
     truth = world.episode(episode)
     state, calls = [frozenset(truth.init)], count(1)
@@ -103,12 +106,14 @@ def workflows(episode, undeclared):
         return fp.tool(function, name=one["name"], **marks)
 
     tools = [make(one, not undeclared or at % 2) for at, one in enumerate(world.tools)]
-    logs = [
-        seen
-        for at, one in enumerate(world.tools)
-        if undeclared and at % 2 == 0
-        for seen in world.logs(one["name"])
-    ]
+    logs = []
+    for one in world.tools[::2] if undeclared else ():
+        action = truth.domain.actions[one["name"]]
+        for number in range(5):
+            call = (action.name, *[f"{name}{number}" for name in one["parameters"]])
+            held = [*action.precondition, *[change for change in action.effect if not change.holds]]
+            before = frozenset(literal.under(action.binding(call[1:])).atom for literal in held)
+            logs.append((before, call, execute(truth, before, call)))
     return tools, lambda: state[0], [atom for atom, _ in truth.goal], logs
 
 
@@ -122,7 +127,7 @@ def speed(seed):
     }
     for name, make in worlds.items():
         times = {"first plan": [], "replan": [], "step": []}
-        solved, episodes = 0, 5 if "half" in name else 20
+        solved, episodes = 0, 20
         for episode in range(seed, seed + episodes):
             tools, observe, goal, logs = make(episode)
             with TemporaryDirectory() as folder:

@@ -33,6 +33,8 @@ class World:
         return self.state >= set(self.task["goal"])
 
     def tools(self, **marks):
+        faults = [*self.real.items(), *self.task.get("flaky", {}).items()]
+        hanging = {name for name, fault in faults if fault.get("mode") == "hang"}
         return [
             fp.tool(
                 lambda name=a["name"]: self.call(name),
@@ -41,13 +43,14 @@ class World:
                 adds=a["add"],
                 removes=a["del"],
                 cost=a["cost"],
+                timeout=0.02 if a["name"] in hanging else None,
                 **{"idempotent": True} | marks,
             )
             for a in self.task["actions"]
         ]
 
     def agent(self, **settings):
-        return fp.Agent(self.tools(), self.observe, **{"backoff": 0, "timeout": 0.02} | settings)
+        return fp.Agent(self.tools(), self.observe, **{"backoff": 0} | settings)
 
     def call(self, name):
         self.calls.append(name)

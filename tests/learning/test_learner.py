@@ -228,3 +228,17 @@ def test_acting_stops_at_its_limit_and_claims_nothing():
     learner = deploy(Learner(), 5)
     episode = act(learner, ["tested a"], ["live a"], lambda call: (["tested a"], True), max_calls=1)
     assert (episode.reached, len(episode.calls)) == (False, 1)
+
+
+@pytest.mark.parametrize(("failures", "blamed"), [(2, False), (4, False), (6, True)])
+def test_a_few_failures_on_a_new_object_do_not_rule_it_out(failures, blamed):
+    learner = Learner()
+    for name in "abcdefghij":
+        learner.observe([f"tested {name}"], f"deploy {name}", [f"tested {name}", f"live {name}"])
+    for number in range(failures):
+        learner.observe(["tested new"], "deploy new", ["tested new"], success=False)
+        if blamed:
+            learner.observe(
+                [f"tested {number}"], f"deploy {number}", [f"tested {number}", f"live {number}"]
+            )
+    assert needs(learner) == {"(tested ?x1)", *["(not (= ?x1 new))"] * blamed}

@@ -1,6 +1,7 @@
 """What to try when nothing that is known leads to the goal."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 
 from foreplan.agent.facts import as_changes, as_condition
 from foreplan.agent.searching import Option, Searcher, relevant
@@ -23,11 +24,12 @@ def hopes(
     known: Sequence[Option],
     goal: Sequence[Literal],
     candidates: Candidates | None,
+    blind: bool,
 ) -> Iterator[Option]:
     """That a tool of which nothing is known supplies what the goal lacks.
 
-    Unless it is marked reversible, its words must suggest so. With `candidates`, it is taken to
-    need the other facts that its words suggest.
+    Its words must suggest so, unless the guess is `blind` and the tool marked reversible. With
+    `candidates`, it is taken to need the other facts that its words suggest.
     """
     supplied = {(a[0], holds) for option in known for a, holds in option.belief.action.effect}
     needed = [need for one in relevant(known, goal) for need in one.belief.action.precondition]
@@ -35,15 +37,22 @@ def hopes(
     for tool in unknown:
         action, words = tool.action, stems(f"{tool.name} {tool.action.description}")
         own = action.parameters[: len(tool.parameters)]
-        wishes = (Literal(fact, holds) for atom, holds in gaps for fact in said_of(atom, own))
+        apart = [Literal(("=", a, b), False) for (a, _), (b, _) in combinations(own, 2)]
+        wishes = (
+            Literal(fact, holds)
+            for atom, holds in gaps
+            for parameters in {action.parameters: None, own: None}
+            for fact in said_of(atom, parameters)
+        )
         for wish in dict.fromkeys(wishes):
             about = stems(" ".join(term for term in wish.atom if term[:1] != "?"))
             fit = len(about & words) + len(about & stems(tool.name))
-            if tool.irreversible or (tool.risk and not fit):
+            if tool.irreversible or not (fit or (blind and not tool.risk)):
                 continue
+            fit += not set(wish.atom).isdisjoint(tool.outputs)
             facts = candidates.of(action) if candidates else ()
             needs = [Literal(f) for f in facts if f != wish.atom and stems(f[0]) & words]
-            hope = action._replace(precondition=tuple(needs), effect=(wish,))
+            hope = action._replace(precondition=(*needs, *apart), effect=(wish,))
             option = searcher.option(tool, Belief(hope, GUESS, _GUESS_CONFIDENCE))
             trial = f"guessing that {tool.name} does {as_changes([wish])[0]}"
             yield option.dearer(_UNRELATED / (1 + fit))._replace(trial=trial)

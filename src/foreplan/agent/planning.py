@@ -1,7 +1,7 @@
 """The next plan of one run: on ever bolder accounts of the tools, until one has a plan."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from random import Random
 
 from foreplan.agent.experience import Experience
@@ -115,17 +115,22 @@ class Planner:
         known = self._retried(declared + learned, tries, once_if_unknown=True)
         yield known
         hoped: list[Option] = []
-        if self.trials < self._settings.experiments:
-            if layers := self._layers:
-                unknown = [experience.tools[action.name] for action in layers.unknown()]
-                sound = [one for one in known if not self._is_failing(one)]
-                for candidates in (layers.candidates, None):
-                    hoped = list(hopes(self._searcher, unknown, sound, self._goal, candidates))
-                    yield known + self._retried(hoped, 1)
+        layers, sound = self._layers, [one for one in known if not self._is_failing(one)]
+        unknown = [experience.tools[action.name] for action in layers.unknown()] if layers else []
+        for blind in (False, True):
+            if not self._may_experiment or (blind and not unknown):
+                break
+            for candidates in [None] if blind or not layers else [layers.candidates, None]:
+                hoped = list(hopes(self._searcher, unknown, sound, self._goal, candidates, blind))
+                yield known + self._retried(hoped, 1)
             if self.failures:
                 yield self._experiments(state, known, self._barred(declared + learned + hoped))
         hoped = [one for one in hoped if one.tool.idempotent]
-        yield self._retried(declared + learned + hoped, tries)
+        yield self._retried(declared + learned + self._forgiven(learned) + hoped, tries)
+
+    @property
+    def _may_experiment(self) -> bool:
+        return self.trials < self._settings.experiments
 
     def _declared(self, corrected: bool) -> list[Option]:
         options = dict(self._searcher.declared)
@@ -145,9 +150,28 @@ class Planner:
             return
         options = {"knowledge": experience.knowledge}
         self._layers = Layers(self._searcher.problem(state, self._goal), options, self._model)
-        for beliefs in self._layers.accounts():
+        for number, beliefs in enumerate(self._layers.accounts()):
             found = [belief for belief in beliefs if belief.layer != "rules"]
-            yield [self._searcher.option(experience.tools[b.action.name], b) for b in found]
+            if not number:
+                # A draft speaks for a tool that has been seen at work only if the logs fall short.
+                seen = {belief.action.name for belief in found if belief.layer == "logs"}
+                yield self._options(
+                    b for b in found if b.layer == "logs" or b.action.name not in seen
+                )
+            yield self._options(found)
+
+    def _options(self, beliefs: Iterable[Belief]) -> list[Option]:
+        return [self._searcher.option(self._experience.tools[b.action.name], b) for b in beliefs]
+
+    def _forgiven(self, learned: list[Option]) -> list[Option]:
+        """Without what failures have taught to avoid, which may have been bad luck."""
+        beliefs = []
+        for belief in (option.belief for option in learned):
+            needs = tuple(need for need in belief.action.precondition if need.holds)
+            if belief.layer == "logs" and needs != belief.action.precondition:
+                action = belief.action._replace(precondition=needs)
+                beliefs.append(belief._replace(action=action, confidence=belief.confidence / 2))
+        return self._options(beliefs)
 
     def _trusted(self, options: list[Option]) -> list[Option]:
         """Without the tools that have only ever failed, and the calls that fail just now."""
@@ -205,7 +229,7 @@ class Planner:
 
     def _probe(self, state: State) -> list[Move] | None:
         """Any call of a reversible tool that has never worked, to see what it does."""
-        if not self._layers or self.trials >= self._settings.experiments:
+        if not self._layers or not self._may_experiment:
             return None
         tools, known = self._experience.tools, self._layers.problem
         objects = {name: kinds for name, kinds in known.objects.items() if name not in NEW_OBJECTS}

@@ -66,6 +66,7 @@ class Searcher:
         self._ranging: dict[object, int] = {}
         """By its key, how many of an action's parameters take any object of their type."""
         self._bases: dict[object, Action] = {}
+        self._last: dict[str, Option] = {}
         self._task: AmendedTask | None = None
         self.groundings = 0
         self.declared = {
@@ -75,7 +76,9 @@ class Searcher:
         }
 
     def option(self, tool: Tool, belief: Belief, base: Action | None = None) -> Option:
-        base = base or belief.action
+        base, last = base or belief.action, self._last.get(tool.name)
+        if last and last.belief == belief and last.base is base:
+            return last
         key = tool.name if base is tool.action else (tool.name, base.precondition, base.effect)
         if key not in self._bases:
             self._bases[key] = self._prepared(tool, base)
@@ -85,7 +88,9 @@ class Searcher:
         action = grounded if belief.action is base else self._prepared(tool, belief.action)
         own = tool.cost / self._unit
         version = Version(key, grounded, action, 0, width=len(tool.parameters))
-        return Option(tool, belief, base, version).dearer(own + surcharge(belief, own, 1.0))
+        option = Option(tool, belief, base, version).dearer(own + surcharge(belief, own, 1.0))
+        self._last[tool.name] = option
+        return option
 
     def problem(self, state: State, goal: Sequence[Literal], narrow: bool = False) -> RuleProblem:
         """Objects come from the goal, the observation, and the types that list their values."""

@@ -101,6 +101,7 @@ def failure_conditions(
         for claim in ((atom, True), (atom, False))
         if left & ~table.holds(claim) and not _is_argument(table, atom, worked)
     }
+    broken = {c: rows for c, rows in broken.items() if not _hasty(table, c, rows & left, context)}
     tried = log(max(len(set(broken.values())), 1))
     exceptions = {claim: table.weight(rows & worked) for claim, rows in broken.items()}
     claims = [claim for claim in broken if exceptions[claim] <= WRONG_LINES * successes]
@@ -119,11 +120,6 @@ def failure_conditions(
         hit = broken[best] & left
         tied = [c for c in claims if rank[c] == rank[best] and broken[c] & left == hit]
         count = table.weight(hit)
-        if count < MIN_CALLS:
-            # Retries fall on one object, so a few failures there say nothing about its name.
-            tied = [c for c in tied if not (c[0][0] == "=" and constants_of(c[0]))]
-            if not tied:
-                break
         whole = not left & ~plain if remoteness(best) < 2 else hit == left and count > 1
         simple = believed and whole and not exceptions[best] and len(tied) <= _MAX_TIED
         chance = _log_chance(count, exceptions[best], table.weight(left), successes)
@@ -132,6 +128,14 @@ def failure_conditions(
         found += sorted(tied, key=lambda claim: generality(claim[0]))[:_MAX_TIED]
         left &= ~hit
     return found
+
+
+def _hasty(table: Table, claim: Claim, hit: Rows, context: Context) -> bool:
+    """Whether it only names the object that the failures were on, as a few retries all are."""
+    atom = claim[0]
+    if context.constants.issuperset(constants_of(atom)) or not _is_argument(table, atom, hit):
+        return False
+    return atom[0] != "=" or table.weight(hit) < MIN_CALLS
 
 
 def applicable(table: Table, conditions: list[Claim]) -> Rows:

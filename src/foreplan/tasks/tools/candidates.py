@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice, permutations
 
 from foreplan.strips.rules import ANY, Action, Atom, RuleProblem, Type
@@ -86,5 +87,7 @@ def _has_constants(atom: Atom) -> bool:
     return any(not term.startswith("?") for term in atom[1:])
 
 
-def stems(text: str) -> set[str]:
-    return {word.lower()[:4] for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", text)}
+@lru_cache(maxsize=1 << 14)
+def stems(text: str) -> frozenset[str]:
+    """How the words begin, so that "tests" and "tested" are alike."""
+    return frozenset(word.lower()[:4] for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", text))
