@@ -13,6 +13,8 @@ lint: .venv/.dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	DENO_NO_UPDATE_CHECK=1 .venv/bin/deno lint --quiet
+	DENO_NO_UPDATE_CHECK=1 .venv/bin/deno fmt --check --quiet
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

@@ -26,7 +26,11 @@ def test_a_package_imports_only_from_those_above_it(package):
     for path in (SOURCE / package).rglob("*.py"):
         for top, *rest in (name.split(".") for name in imports(path)):
             if top == "foreplan":
-                assert rest[0] in allowed if rest else package in ("agent", "bench", "training", "report", "cli"), (path, rest)
+                assert (
+                    rest[0] in allowed
+                    if rest
+                    else package in ("agent", "bench", "training", "report", "cli")
+                ), (path, rest)
             elif package == "core":
                 assert top in sys.stdlib_module_names, (path, top)
 

@@ -18,17 +18,22 @@ from foreplan.strips.plans import validate
 from foreplan.strips.rules import RuleProblem
 
 if TYPE_CHECKING:
+    from foreplan.agent.agent import Agent
+    from foreplan.agent.tools import tool
     from foreplan.bench.runner import benchmark
     from foreplan.core.answer import Answer
     from foreplan.learning.learner import Learner
     from foreplan.learning.logs import learn
     from foreplan.lm.cache import CachedModel
     from foreplan.methods.ask import ask
+    from foreplan.report.pages import write_report
+    from foreplan.training.run import train
     from foreplan.worlds.knowledge import Knowledge
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Agent",
     "Answer",
     "CachedModel",
     "Chat",
@@ -49,11 +54,15 @@ __all__ = [
     "load_problem",
     "parse_problem",
     "solve",
+    "tool",
+    "train",
     "validate",
+    "write_report",
 ]
 
 # Imported on first use, so that planning with rules starts sooner.
 _LAZY = {
+    "Agent": "agent.agent",
     "Answer": "core.answer",
     "CachedModel": "lm.cache",
     "Knowledge": "worlds.knowledge",
@@ -61,6 +70,9 @@ _LAZY = {
     "ask": "methods.ask",
     "benchmark": "bench.runner",
     "learn": "learning.logs",
+    "tool": "agent.tools",
+    "train": "training.run",
+    "write_report": "report.pages",
 }
 
 

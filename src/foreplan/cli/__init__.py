@@ -7,12 +7,12 @@ import sys
 from collections.abc import Sequence
 
 from foreplan import __version__
-from foreplan.cli import ask, bench, demo, learn, solve, validate
+from foreplan.cli import ask, bench, demo, doctor, learn, mcp, report, run, solve, train, validate
 from foreplan.cli.terminal import Parser, tell
 from foreplan.core import notices
 from foreplan.core.errors import ForeplanError
 
-_COMMANDS = (solve, validate, ask, bench, learn, demo)
+_COMMANDS = (solve, validate, ask, learn, run, bench, train, report, mcp, doctor, demo)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -68,6 +68,7 @@ def save_model(folder: Path, policy: Policy, traits: dict[str, Any]) -> None:
         with silence():
             policy.save(str(draft), traits)
         for path in sorted(draft.iterdir(), key=lambda path: path.name == "config.json"):
+            shutil.copymode(draft / "config.json", path)  # safetensors makes its files private.
             os.replace(path, folder / path.name)
     except (OSError, SafetensorError) as error:
         raise StorageError(f"{folder}: cannot save the model: {error}") from None
