@@ -1,4 +1,5 @@
 import time
+from itertools import product
 from random import Random
 
 import naive
@@ -102,7 +103,7 @@ def wide_domain(objects):
 
 def test_the_time_limit_stops_grounding():
     started = time.monotonic()
-    assert fp.solve(wide_domain(100), time_limit=0.2).status == "budget"
+    assert fp.solve(wide_domain(21), time_limit=0.2).status == "budget"
     assert time.monotonic() - started < 1.2
 
 
@@ -151,3 +152,24 @@ def test_half_a_million_distant_goals_overflow_nothing():
     outcome = find_plan(task, work=5_000_000)
     assert outcome.expanded > 0
     assert not outcome.proved
+
+
+def test_a_plan_that_cannot_be_proved_the_cheapest_is_still_improved():
+    tasks = [GroundTask(errands(seed)) for seed in range(5)]
+    first = [find_plan(task, proof_work=0) for task in tasks]
+    second = [find_plan(task) for task in tasks]
+    assert not any(outcome.proved for outcome in second)
+    saved = [len(a.plan) - len(b.plan) for a, b in zip(first, second, strict=True)]
+    assert min(saved) >= 0 < sum(saved)
+
+
+def errands(seed):
+    """One van, and parcels to take between places."""
+    random, places = Random(seed), [f"p{n}" for n in range(8)]
+    tools = [tool(f"go {a} {b}", [a], [b], [a]) for a in places for b in places if a != b]
+    for parcel, place in product(range(20), places):
+        here, aboard = f"{parcel} at {place}", f"{parcel} aboard"
+        tools.append(tool(f"load {here}", [place, here], [aboard], [here]))
+        tools.append(tool(f"drop {here}", [place, aboard], [here], [aboard]))
+    start, goal = ([f"{n} at {random.choice(places)}" for n in range(20)] for _ in range(2))
+    return tool_task(["p0", *start], goal, *tools)

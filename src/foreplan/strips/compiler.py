@@ -21,7 +21,8 @@ from numba.extending import intrinsic, overload, register_jitable
 
 from foreplan.strips import kernels
 from foreplan.strips.kernels import entry, machine
-from foreplan.strips.native import SYMBOL, target_machine
+from foreplan.strips.llvm import target_machine
+from foreplan.strips.native import SYMBOL, sealed, stored_code
 
 # With no reference counts and no exceptions, the code calls nothing outside itself.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -84,10 +85,10 @@ def object_code() -> bytes:
 
 def main(path: Path) -> None:
     with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
+        if stored_code(str(path)) is None:
             partial = path.with_suffix(".partial")
             with partial.open("wb") as file:
-                file.write(object_code())
+                file.write(sealed(object_code()))
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)

@@ -12,7 +12,7 @@ from foreplan.strips.joins import Reachable, Row
 from foreplan.strips.normal import Junction, Node, Quantified, normal, parts_of
 from foreplan.strips.rules import Action, Condition, Formula, Literal, bound
 
-MAX_PARTS = 10_000_000
+MAX_PARTS = 5_000_000
 
 Needs = tuple[int, ...]
 """Literals that must all hold, in rising order. None in its place is a need that is never met."""

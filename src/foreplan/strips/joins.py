@@ -6,6 +6,7 @@ Rows are handled a set at a time, so that the inner loops are the interpreter's 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import compress
+from math import prod
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from foreplan.core.errors import InputError
 from foreplan.strips.rules import ANY, Action, Atom, RuleProblem, Type
 
 MAX_ROWS = 5_000_000
+MAX_PARAMETERS = 200
 _CHUNK = 200_000
 
 Row = tuple[str, ...]
@@ -88,6 +90,11 @@ class Calls:
         self.rows: dict[Row, None] = {}
         self._facts = facts
         variables = tuple(name for name, _ in action.parameters)
+        if len(variables) > MAX_PARAMETERS:
+            raise InputError(
+                f'{facts.problem.source}: "{action.name}" is past the limit of {MAX_PARAMETERS} '
+                "parameters."
+            )
         atoms = [atom for atom, _ in action.precondition + action.effect]
         atoms += [term for term in action.cost if isinstance(term, tuple)]
         terms = dict.fromkeys(term for atom in atoms for term in atom[1:])
@@ -150,6 +157,12 @@ class Calls:
         if best is None:
             yield list(map(picker(tuple(map(columns.index, self._columns))), rows))
             return
+        free = [term for _, terms in open_needs for term in terms]
+        if not self._forbidden and len(set(free).difference(columns)) == len(free):
+            # What is left is a plain product, so its size is known before it is made.
+            size = len(rows) * prod(len(relation.rows) for relation, _ in open_needs)
+            if size > MAX_ROWS:
+                self._facts.count(size, self.action)
         relation, terms = open_needs.pop(best[1])
         lookup, key, columns = _access(columns, terms)
         matches = relation.index(lookup).get

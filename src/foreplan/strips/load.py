@@ -1,17 +1,34 @@
 """From file names to a problem."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache, wraps
+from typing import ParamSpec
 
 from foreplan.core.collector import collector_paused
+from foreplan.core.errors import InputError
 from foreplan.core.files import FilePath, Source, read_source
 from foreplan.strips.pddl import read_domain, read_problem
 from foreplan.strips.rules import RuleProblem
+
+P = ParamSpec("P")
 
 # Keyed by the text, so an edited file is read again.
 _domain = lru_cache(maxsize=4)(read_domain)
 
 
-@collector_paused()
+def _reader(read: Callable[P, RuleProblem]) -> Callable[P, RuleProblem]:
+    @wraps(read)
+    def guarded(*arguments: P.args, **named: P.kwargs) -> RuleProblem:
+        with collector_paused(), suppress(MemoryError):
+            return read(*arguments, **named)
+        # Only out here is all that the reader had built set free.
+        raise InputError("the problem is too large to read into the memory that is left.")
+
+    return guarded
+
+
+@_reader
 def load_problem(first: FilePath, second: FilePath | None = None, /) -> RuleProblem:
     """Read a PDDL domain and problem, or one JSON tool task."""
     source = read_source(first)
@@ -22,7 +39,7 @@ def load_problem(first: FilePath, second: FilePath | None = None, /) -> RuleProb
     return parse_problem(source.text, name=source.name)
 
 
-@collector_paused()
+@_reader
 def parse_problem(first: str, second: str | None = None, /, *, name: str = "task") -> RuleProblem:
     """Like `load_problem`, from the texts themselves."""
     if second is not None:

@@ -1,4 +1,7 @@
-"""The kernels as machine code: where it is kept, how it is made, and how it is called."""
+"""The kernels as machine code: where it is kept, how it is made, and how it is called.
+
+Every run of the planner imports this, so it leaves out pathlib and hashlib, which are slow to load.
+"""
 
 import ctypes
 import os
@@ -6,14 +9,13 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable
-from hashlib import blake2b
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from importlib.util import source_hash
+from typing import TYPE_CHECKING
 
-import llvmlite
-import llvmlite.binding as llvm
+from foreplan.strips import linker
 
 if TYPE_CHECKING:
+    from pathlib import Path
     from subprocess import Popen
 
 SYMBOL = "foreplan_search"
@@ -21,34 +23,54 @@ SYMBOL = "foreplan_search"
 Kernel = Callable[..., int]
 
 
-def target_machine() -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        llvm.get_host_cpu_name(), _features(), opt=3, codemodel="jitdefault", jit=True
-    )
-
-
-def _features() -> str:
-    return str(llvm.get_host_cpu_features().flatten())
-
-
-def cache_folder() -> Path:
+def cache_folder() -> "Path":
     """Outside the package, so that a read-only install has one too."""
-    if chosen := os.environ.get("FOREPLAN_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "foreplan")
+    from pathlib import Path
+
+    return Path(_folder())
+
+
+def _folder() -> str:
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.environ.get("FOREPLAN_CACHE") or os.path.join(caches, "foreplan")
 
 
 def _file_name() -> str:
-    """Changes with the source, the compiler and the processor: hosts may share a home folder."""
-    here = Path(__file__).parent
-    digest = blake2b(digest_size=12)
-    for path in (*sorted(here.glob("kernels/*.py")), here / "compiler.py", here / "native.py"):
-        digest.update(path.read_bytes())
-    host = llvmlite.__version__, llvm.get_process_triple(), llvm.get_host_cpu_name(), _features()
-    digest.update(repr(host).encode())
-    return f"search-{digest.hexdigest()}.o"
+    """Changes with the source and the processor: hosts may share a home folder."""
+    here = os.path.dirname(__file__)
+    names = [f"kernels/{name}" for name in sorted(os.listdir(os.path.join(here, "kernels")))]
+    names = [name for name in (*names, "compiler.py", "llvm.py") if name.endswith(".py")]
+    parts = [sys.platform.encode(), _processor(), *[_read(os.path.join(here, n)) for n in names]]
+    return f"search-{source_hash(b''.join(parts)).hex()}.o"
+
+
+def _processor() -> bytes:
+    # Only x86 has this line, and it lists every instruction set that the code could use.
+    for line in _read("/proc/cpuinfo", 8192).split(b"\n")[:-1]:
+        if line.startswith(b"flags"):
+            return line + repr(sys.maxsize).encode()
+    from foreplan.strips.llvm import processor
+
+    return repr(processor()).encode()
+
+
+def _read(path: str, most: int = -1) -> bytes:
+    """Empty if there is no such file to read."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(most)
+    except OSError:
+        return b""
+
+
+def sealed(code: bytes) -> bytes:
+    return code + source_hash(code)
+
+
+def stored_code(path: str) -> bytes | None:
+    """None if it is missing or damaged: running half a file would crash the process."""
+    content = _read(path)
+    return content[:-8] if content == sealed(content[:-8]) else None
 
 
 class MachineCode:
@@ -59,7 +81,7 @@ class MachineCode:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._path: Path | None = None
+        self._path = ""
         self._compiler: Popen[bytes] | None = None
         self._kernel: Kernel | None = None
         self.failed = False
@@ -79,32 +101,33 @@ class MachineCode:
 
     def _advance(self) -> None:
         ended = self._compiler is not None and self._compiler.poll() is not None
-        self._path = self._path or cache_folder() / _file_name()
-        if os.path.exists(self._path):
-            self._kernel = _load(self._path.read_bytes())
+        self._path = self._path or os.path.join(_folder(), _file_name())
+        if code := stored_code(self._path):
+            self._kernel = _load(code)
         elif self._compiler is None:
             self._compiler = self._start(self._path)
         elif ended:
             self.failed = True
-            log = self._path.with_suffix(".log")
+            log = _log_of(self._path)
             warnings.warn(f"the search did not compile, so it is slow: see {log}", stacklevel=1)
 
-    def _start(self, path: Path) -> "Popen[bytes]":
+    def _start(self, path: str) -> "Popen[bytes]":
         import subprocess
         import tempfile
 
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            log = path.with_suffix(".log").open("wb")
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            log = open(_log_of(path), "wb")  # noqa: SIM115
         except OSError:
             # Code is never loaded from a folder that others could write to.
-            return self._start(Path(tempfile.mkdtemp(prefix="foreplan-"), path.name))
+            folder = tempfile.mkdtemp(prefix="foreplan-")
+            return self._start(os.path.join(folder, os.path.basename(path)))
         self._path = path
         environment = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA_")}
         environment["PYTHONPATH"] = os.pathsep.join(sys.path)
         with log:
             return subprocess.Popen(
-                [sys.executable, "-P", "-m", "foreplan.strips.compiler", str(path)],
+                [sys.executable, "-P", "-m", "foreplan.strips.compiler", path],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -113,13 +136,16 @@ class MachineCode:
             )
 
 
+def _log_of(path: str) -> str:
+    return f"{path.removesuffix('.o')}.log"
+
+
 def _load(code: bytes) -> Kernel:
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 8)
-    function = prototype(engine.get_function_address(SYMBOL))
-    engine.detach()  # The code must outlive every thread that may be in it.
+    if (address := linker.link(code, SYMBOL)) is None:
+        from foreplan.strips.llvm import link
+
+        address = link(code, SYMBOL)
+    function = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 8)(address)
 
     def kernel(*arrays: memoryview) -> int:
         return int(function(*[ctypes.byref(ctypes.c_char.from_buffer(one)) for one in arrays]))

@@ -26,7 +26,7 @@ from foreplan.strips.rules import (
     Type,
     written,
 )
-from foreplan.strips.sexpr import Form, parse
+from foreplan.strips.sexpr import MAX_DEPTH, Form, parse
 
 # Requirements are not checked: real files leave them out, and declare ones that they never use.
 # A feature is refused where it is used.
@@ -135,6 +135,8 @@ def _types(forms: list[Form]) -> Types:
             if (current := waiting.pop()) not in seen:
                 seen.add(current)
                 waiting += parents[current]
+        if len(seen) > MAX_DEPTH:
+            raise forms[0].error(f'type "{name}" is past the limit of {MAX_DEPTH} supertypes.')
         types[name] = frozenset(seen)
     return types
 

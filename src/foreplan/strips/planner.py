@@ -4,8 +4,9 @@ import mmap
 import threading
 from array import array
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.notices import notify
@@ -17,8 +18,12 @@ from foreplan.strips.native import MACHINE_CODE, Kernel
 MEMORY = 2 << 30
 UNLIMITED = 1 << 61
 SHORT_PROOF = 20_000_000
-"""Units of work for the attempt to prove a plan the cheapest: some tens of milliseconds."""
+"""Units of work for the attempt to prove a plan the cheapest: some tens of milliseconds.
 
+If it fails, a quarter as much again goes to a search for any cheaper plan.
+"""
+
+_CGROUP = "/sys/fs/cgroup"
 _POLL_SECONDS = 0.05
 _SMALL = 20_000
 _INSTANT = 1_000_000
@@ -105,6 +110,7 @@ def _new_arena(facts: int, entries: int, memory: int) -> memoryview:
     """Address space only: the system supplies a page when it is first touched."""
     # A bound on all that the kernels take without asking, which tests hold them to.
     fixed = 8 * (4096 + 48 * facts + 8 * entries)
+    memory = min(memory, _container_memory() // 2)
     while True:
         try:
             block = mmap.mmap(-1, 2 * fixed + memory // 8 * 8, access=mmap.ACCESS_COPY)
@@ -116,6 +122,15 @@ def _new_arena(facts: int, entries: int, memory: int) -> memoryview:
     arena = memoryview(block).cast("q")
     arena[cells.USED], arena[cells.CAPACITY] = cells.HEADER, (fixed + memory) // 8
     return arena
+
+
+@cache
+def _container_memory() -> int:
+    """Past a container's limit the system ends the process, where elsewhere it would refuse."""
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError), open(f"{_CGROUP}/{name}", "rb") as file:
+            return int(file.read())
+    return UNLIMITED
 
 
 def _compiled(waited: float) -> bool:

@@ -7,6 +7,7 @@ from foreplan.core.errors import InputError
 from foreplan.core.files import Source
 
 MAX_DEPTH = 200
+MAX_FORMS = 5_000_000
 
 # "?" starts a new token because real files write "(aircraft?a)".
 _TOKEN = re.compile(r"[()]|\??[^\s()?]+|\?")
@@ -69,6 +70,8 @@ def without_comments(source: Source) -> Source:
 def parse(source: Source) -> Form:
     """A form that holds the file's top-level items, in lower case."""
     source = Source(source.name, without_comments(source).text.lower())
+    if source.text.count("(") > MAX_FORMS:
+        raise InputError(f"{source.name}: the file is past the limit of {MAX_FORMS:,} brackets.")
     current = top = Form()
     top.source, top.first = source, -1
     outer: list[Form] = []

@@ -1,10 +1,11 @@
-"""The one way into the kernels: find a plan, then try to prove it the cheapest."""
+"""The one way into the kernels: find a plan, try to prove it the cheapest, or else improve it."""
 
 from foreplan.strips.kernels.arena import WORK, WORK_LIMIT, Lists, halted, ints, longs, span
 from foreplan.strips.kernels.astar import astar
 from foreplan.strips.kernels.greedy import greedy_search
 from foreplan.strips.kernels.machine import Ints, Longs
 from foreplan.strips.kernels.pairs import possible_after, possible_pairs
+from foreplan.strips.kernels.polish import cheaper_plan
 from foreplan.strips.kernels.prune import Ground, let_adds_win, pruned, reach
 from foreplan.strips.kernels.shorten import plan_cost, shorten
 
@@ -63,9 +64,13 @@ def search(
         return HALTED if halted(arena) else UNSOLVABLE
     shorten(arena, task, plan)
 
-    arena[WORK_LIMIT] = min(arena[WORK_LIMIT], arena[WORK] + job[PROOF_WORK])
-    cheaper = astar(arena, task, plan_cost(arena, task, plan))
+    limit, bound = arena[WORK_LIMIT], plan_cost(arena, task, plan)
+    arena[WORK_LIMIT] = min(limit, arena[WORK] + job[PROOF_WORK])
+    cheaper = astar(arena, task, bound)
     status = FOUND if halted(arena) else CHEAPEST
+    if status == FOUND and cheaper == 0 and job[PROOF_WORK] > 0:
+        arena[WORK_LIMIT] = min(limit, arena[WORK] + job[PROOF_WORK] // 4)
+        cheaper = cheaper_plan(arena, task, bound)
     if cheaper != 0:
         plan = cheaper
         shorten(arena, task, plan)  # Even a cheapest plan can have needless steps that cost 0.
