@@ -96,9 +96,13 @@ class _Pass:
             query = empty.index_copy_(0, self._real, query)
         # Query heads that share a key head become extra rows, so that keys are never repeated.
         query = query.reshape(count, most, heads, -1, query.shape[-1]).transpose(1, 2)
-        scores = (query.flatten(2, 3) @ keys.mT).unflatten(2, (most, -1)) + self._mask
-        out = scores.softmax(-1).to(values.dtype).flatten(2, 3) @ values
-        out = out.unflatten(2, (most, -1)).transpose(1, 2).reshape(count * most, -1, out.shape[-1])
+        scores = torch.unflatten(query.flatten(2, 3) @ keys.mT, 2, (most, -1)) + self._mask
+        out: Tensor = scores.softmax(-1).to(values.dtype).flatten(2, 3) @ values
+        out = (
+            torch.unflatten(out, 2, (most, -1))
+            .transpose(1, 2)
+            .reshape(count * most, -1, out.shape[-1])
+        )
         return out[self._real] if padded else out
 
     def _kept(self, index: int, new: Tensor) -> Tensor:

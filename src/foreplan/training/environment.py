@@ -90,7 +90,9 @@ def environment_of(source: Any) -> Environment:
 
 def _from_pddl(domain: str, *paths: str) -> Environment:
     problems = [load_problem(domain, path) for path in paths]
-    digest = stable_seed(repr([(one.init, one.goal, one.domain.actions) for one in problems]))
+    digest = stable_seed(
+        repr([(one.init, one.goal, one.goal_formulas, one.domain.actions) for one in problems])
+    )
     return Environment(problems[0].domain.name, problems, f"{digest:x}")
 
 

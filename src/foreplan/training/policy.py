@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -135,8 +136,8 @@ def _fastest_network(module: Any, context: int) -> Callable[[Any], Network] | No
     ours = StockNetwork(module).logits(read_whole(module, [tokens])[0])
     if not probe.agrees(ours.float()):
         raise InputError("its logits are not a function of its last hidden state that is known.")
-    fused = [lambda one: FusedLlama(one, consume=False)] * FusedLlama.suits(module)
-    for network in (*fused, StockNetwork):
+    networks: list[Callable[[Any], Network]] = [partial(FusedLlama, consume=False), StockNetwork]
+    for network in networks if FusedLlama.suits(module) else networks[1:]:
         try:
             if reach(module) >= context:
                 probe.try_trie(network(module), context)

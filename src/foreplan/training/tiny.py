@@ -16,7 +16,7 @@ _TEMPLATE = (
     "{{ ' <turn> ' if message.role == 'user' else ' <end> ' }}{% endfor %}"
 )
 _HEAD_SIZE = 8
-_STEPS = 20_000
+_WALK = 40
 
 
 def tiny_model(levels: Sequence[Level], settings: Settings) -> tuple[Any, Any]:
@@ -39,7 +39,7 @@ def tiny_model(levels: Sequence[Level], settings: Settings) -> tuple[Any, Any]:
         eos_token_id=tokenizer.eos_token_id,
     )
     config._attn_implementation = "eager"  # On a few dozen tokens the fused kernel is slower.
-    return LlamaForCausalLM(config), tokenizer  # type: ignore[no-untyped-call]
+    return LlamaForCausalLM(config), tokenizer
 
 
 def _vocabulary(levels: Sequence[Level], thinking: bool) -> set[str]:
@@ -48,14 +48,14 @@ def _vocabulary(levels: Sequence[Level], thinking: bool) -> set[str]:
     if hasattr(problem := own_problem(levels[0]), "vocabulary") and hasattr(problem, "moves"):
         actions = [dialect.first(dialect.name(levels[0], move)).strip() for move in problem.moves]
         return {*problem.vocabulary(), *actions}
-    for level in levels * max(1, _STEPS // 40 // len(levels)):  # type: ignore[operator]
+    for level in levels:
         world = level.world
         state = start = world.start()
-        for _ in range(40):
+        for _ in range(_WALK):
             words.update(words_of(level, state))
             if not (actions := world.actions(state)):
                 break
             words.update(dialect.first(dialect.name(level, one)).strip() for one in actions)
-            before, state = state, world.predict(state, random.choice(actions))[0]  # type: ignore[index]
+            before, state = state, world.predict(state, random.choice(actions))[0]
             words.update(notes_on(level, start, before, state) if thinking else ())
     return words

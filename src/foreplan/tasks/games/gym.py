@@ -56,5 +56,5 @@ class GameEnv(gymnasium.Env[Planes, int]):
 
 for _game in GAMES:
     gymnasium.register(
-        f"foreplan/{_game}-v0", GameEnv, max_episode_steps=200, kwargs={"game": _game}
+        f"foreplan/{_game}-v0", f"{__name__}:GameEnv", max_episode_steps=200, kwargs={"game": _game}
     )

@@ -33,8 +33,10 @@ _TRIES = 1000
 
 def is_for_tests(level: Any) -> bool:
     """Decided by the level alone, so no seed or run can move a level across the line."""
+    layout: object
     if isinstance(level, RuleProblem):
-        layout = sorted(level.init), sorted(map(str, level.goal)), sorted(level.domain.actions)
+        goal = sorted(map(str, (*level.goal, *level.goal_formulas)))
+        layout = sorted(level.init), goal, sorted(level.domain.actions)
     elif (layout := getattr(level, "layout", None)) is None:
         wording = OwnWording(level)
         layout = wording.rules, wording.situation(OwnWorld(level).start())

@@ -62,7 +62,7 @@ class Dialect(ABC):
 
     def worked(self, level: Level, state: Any, actions: Sequence[Any]) -> str:
         """A turn that takes these actions."""
-        notes, start = [], state
+        notes, start = list[str](), state
         for action in actions:
             before, state = state, level.world.predict(state, action)[0]  # type: ignore[index]
             notes += notes_on(level, start, before, state) if self.thinking else ()
@@ -153,7 +153,8 @@ def words_of(level: Level, state: Any) -> list[str]:
     """A problem's own `words(state)`, or else its facts, or else the words of its description."""
     world = level.world
     if isinstance(world, RulesWorld):
-        goal = [f"goal:{literal}" for literal in world.task.problem.goal]
+        rules = world.task.problem
+        goal = [f"goal:{part}" for part in (*rules.goal, *rules.goal_formulas)]
         return [*map(_joined, goal), *[_joined(" ".join(atom)) for atom in world.atoms(state)]]
     if hasattr(problem := own_problem(level), "words"):
         return list(problem.words(state))
