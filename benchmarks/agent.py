@@ -53,10 +53,11 @@ def kills(seed):
         subprocess.run([sys.executable, TESTS / "killed.py", folder, "200", str(seed)], check=True)
 
 
-def ladder(episode, parameter):
+def ladder(episode, parameter, others=0):
     """100 stages with two tools each, so that the goal may depend on all 200."""
     term = "(?item)" * parameter
     state, broken = {f"s0{'(a)' * parameter}"}, set(range(episode % 10, 100, 10))
+    state.update(f"file(f{number})" for number in range(others))
 
     def make(stage, spare):
         def move(item):
@@ -122,6 +123,7 @@ def speed(seed):
     worlds = {
         "ladder, no parameters": lambda n: (*ladder(n, False), []),
         "ladder, one parameter": lambda n: (*ladder(n, True), []),
+        "ladder, 1,000 other facts": lambda n: (*ladder(n, True, 1000), []),
         "workflows, declared": lambda n: workflows(n, False),
         "workflows, half learned": lambda n: workflows(n, True),
     }

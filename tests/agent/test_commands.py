@@ -109,12 +109,16 @@ def test_the_order_workflow_stops_for_approval_and_resumes(orders, cli, tmp_path
     assert shop.execute("SELECT * FROM payments").fetchall() == [(1, 1)]
 
 
-def test_a_server_over_http_and_its_loss(orders):
+@pytest.mark.parametrize(("kind", "path"), [("streamable-http", "mcp"), ("sse", "sse")])
+def test_a_server_over_http_and_its_loss(orders, kind, path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    url = f"http://127.0.0.1:{port}/mcp"
-    file = edit(orders, mcpServers={"shop": {"url": url, "headers": {"X-Key": "${KEY:-k}"}}})
-    server = subprocess.Popen([sys.executable, "server.py", str(port)], cwd=orders)
+    url = f"http://127.0.0.1:{port}/{path}"
+    file = edit(
+        orders, mcpServers={"shop": {"url": url, "type": kind, "headers": {"X-Key": "${KEY:-k}"}}}
+    )
+    program = f"from server import server; server.run({kind!r}, port={port})"
+    server = subprocess.Popen([sys.executable, "-c", program], cwd=orders)
     try:
         while server.poll() is None:
             with socket.socket() as probe:
@@ -137,6 +141,7 @@ def test_a_server_over_http_and_its_loss(orders):
     [
         ({"tools": {"restock": {"irreversable": True}}}, r'json:\d+:\d+: unknown key "irrevers'),
         ({"tools": {"restok": {}}}, r'json:\d+:\d+: no server has .* "restock"'),
+        ({"mcpServers": {"shop": {"url": "localhost:1"}}}, "begins with http"),
         ({"observe": []}, "say how to observe"),
         ({"observe": {"tool": "a", "patterns": {"on(?x)": "(y)"}}}, r"no \(\?P<x>"),
         ({"mcpServers": {"shop": {}}}, 'either a "command" or a "url"'),

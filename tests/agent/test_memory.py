@@ -103,6 +103,15 @@ def test_one_unlucky_failure_does_not_bar_a_learned_tool_for_good():
     assert [step.status for step in agent.run("deployed(b)").steps] == ["no_effect", "done"]
 
 
+def test_a_flaky_step_is_tried_again_before_a_learned_need_is_skipped():
+    agent = (world := Services()).agent(backoff=0)
+    assert agent.run("deployed(api)")
+    test, luck = agent.tools[0].function, iter([False, True])
+    agent.tools[0].function = lambda service: next(luck) and test(service)
+    world.calls.clear()
+    assert agent.run("deployed(web)") and world.calls == ["test web", "deploy web"]
+
+
 def test_a_goal_in_words_is_approved_before_anything_runs():
     world, model = Services(), believing("adds tested(web)")
     agent = world.agent(model=model, approve=None)

@@ -11,8 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import foreplan as fp
-from foreplan.agent.facts import facts_of
+from foreplan.agent.facts import facts_of, match
+from foreplan.strips import rules
 from foreplan.strips.facts import as_call, read_fact
+from foreplan.strips.rules import bound
 
 
 class Size(enum.Enum):
@@ -155,6 +157,20 @@ def test_a_json_state_is_read_as_facts():
 @given(st.lists(st.text().filter(lambda text: '"' not in text or "'" not in text), max_size=3))
 def test_a_fact_reads_back_as_it_is_written(names):
     assert read_fact(as_call(("fact", *names))) == ("fact", *names)
+
+
+_NAMES = st.sampled_from("abc")
+_PAIRS = st.tuples(st.sampled_from("pq"), _NAMES, _NAMES)
+_TERMS = st.sampled_from(["a", "b", "?x", "?y"])
+
+
+@given(
+    st.frozensets(_PAIRS), st.lists(st.tuples(st.sampled_from("pq"), _TERMS, _TERMS), max_size=3)
+)
+def test_a_goal_with_variables_holds_if_some_objects_meet_it(state, atoms):
+    bindings = [{"?x": x, "?y": y} for x in "abc" for y in "abc"]
+    expected = any(all(bound(atom, one) in state for atom in atoms) for one in bindings)
+    assert (match(list(map(rules.Literal, atoms)), state) is not None) == expected
 
 
 def test_a_name_with_two_numbers_of_arguments_does_no_harm():

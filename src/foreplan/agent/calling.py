@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import math
+import os
 import signal
 import threading
 from collections.abc import Awaitable, Callable
@@ -112,4 +113,6 @@ def _own_loop() -> asyncio.AbstractEventLoop:
     """One for the process, since a tool's connections belong to the loop that made them."""
     loop = asyncio.new_event_loop()
     in_thread(loop.run_forever)
+    if hasattr(os, "register_at_fork"):  # A fork has the loop, but not its thread.
+        os.register_at_fork(after_in_child=_own_loop.cache_clear)
     return loop

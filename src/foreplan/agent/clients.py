@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import httpx2
 from anyio.from_thread import BlockingPortal
@@ -35,7 +36,8 @@ class Connection:
 
     def __init__(self, portal: BlockingPortal, name: str, server: Server, folder: str) -> None:
         self.name, self._portal = name, portal
-        values = [*server.env.values(), *server.headers.values(), server.url.partition("?")[2]]
+        url = urlsplit(server.url)
+        values = [*server.env.values(), *server.headers.values(), url.query, url.password or ""]
         words = {word for value in values for word in (value, *value.split())}
         self._secrets = sorted((w for w in words if len(w) >= _SHORTEST_SECRET), key=len)[::-1]
         self._opened: Future[tuple[Client, list[types.Tool]]] = Future()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
+from functools import cache
 
 from foreplan.agent.values import name_of
 from foreplan.core.errors import InputError
@@ -53,18 +54,27 @@ def match(
     """Objects for the open terms with which all the literals hold, taken from facts `among`."""
     patterns = [atom for atom, holds in literals if holds and any(map(is_open, atom[1:]))]
 
+    pool = state if among is None else among
+
+    @cache
+    def index(name: str, known: tuple[int, ...]) -> dict[Atom, list[Atom]]:
+        """The predicate's facts, by their terms in those places."""
+        found: dict[Atom, list[Atom]] = {}
+        for fact in sorted([fact for fact in pool if fact[0] == name]):
+            found.setdefault(tuple([fact[at] for at in known if at < len(fact)]), []).append(fact)
+        return found
+
     def extend(binding: dict[str, str], left: list[Atom]) -> Iterator[dict[str, str]]:
         if not left:
             yield binding
             return
-        name, *terms = left[0]
-        for fact in sorted(f for f in (state if among is None else among) if f[0] == name):
-            wider = dict(binding)
-            if len(fact) == len(left[0]) and all(
-                value == (wider.setdefault(term, value) if is_open(term) else term)
-                for term, value in zip(terms, fact[1:], strict=True)
-            ):
-                yield from extend(wider, left[1:])
+        pattern = left[0]
+        free = [at for at, t in enumerate(pattern) if at and is_open(t) and t not in binding]
+        known = tuple([at for at in range(1, len(pattern)) if at not in free])
+        key = tuple([binding.get(pattern[at], pattern[at]) for at in known])
+        for fact in index(pattern[0], known).get(key, ()):
+            if len(fact) == len(pattern):
+                yield from extend(binding | {pattern[at]: fact[at] for at in free}, left[1:])
 
     for binding in extend({}, patterns):
         if all((bound(atom, binding) in state) == holds for atom, holds in literals):

@@ -1,7 +1,7 @@
 """One run: observe, plan, take one step, observe, compare, record, and replan on a difference."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -108,7 +108,7 @@ class Loop:
             if entry.status:
                 self._timeline.add_step(entry, " (earlier)")
             if entry.worked is not None and entry.call[0] in experience.tools:
-                self._planner.note(entry.given, entry.before, entry.worked)
+                self._planner.note(entry.given, entry.before, entry.worked, earlier=True)
 
     def _read_words(self, words: str) -> None:
         granted, why = self._granted, f"this is how the model reads {words!r}"
@@ -176,7 +176,7 @@ class Loop:
             try:
                 # Even at the time limit, what the last call did is worth a moment.
                 seconds = min(settings.timeout, max(self._deadline.remaining(), _STALE_SECONDS))
-                state = self._caller(self._parts.observe, seconds)
+                state = self._caller(self._look, seconds)
             except (Exception, TimedOut) as error:
                 self._deadline.check()
                 problem = "timed out" if isinstance(error, TimedOut) else f"raised {_told(error)}"
@@ -187,6 +187,11 @@ class Loop:
             self._observed_at = began
             return predicates.regular(state)
         raise _Stop("error", f"nothing can be confirmed: observe {problem}")
+
+    def _look(self) -> object:
+        """A generator or a cursor does its work only when it is read."""
+        seen = self._parts.observe()
+        return list(seen) if isinstance(seen, Iterator) else seen
 
     def _look_again(self, pause: float = 0.0) -> bool:
         """After a wait, the last observation cannot be acted on."""

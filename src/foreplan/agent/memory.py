@@ -212,9 +212,11 @@ class Memory:
 
     def _entries(self, where: str, *values: object) -> list[Entry]:
         rows = self._rows(f"SELECT id, run, entry, before FROM calls WHERE {where}", *values)
+        entries = []
         try:
-            entries = [msgspec.convert(json.loads(text), Entry) for _, _, text, _ in rows]
-            for entry, (entry.id, entry.run, _, before) in zip(entries, rows, strict=True):
+            for number, run, text, before in rows:
+                entries.append(entry := msgspec.convert(json.loads(text), Entry))
+                entry.id, entry.run = number, run
                 entry.before = frozenset([read_fact(tuple(f)) for f in json.loads(before)])
         except (ValueError, TypeError) as error:
             raise StorageError(f"{self.path}: the journal is damaged: {error}.") from None

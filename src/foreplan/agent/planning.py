@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from random import Random
 
 from foreplan.agent.experience import Experience
@@ -23,6 +24,8 @@ from foreplan.worlds.knowledge import Belief
 
 # A replan looks for a cheaper plan than its first for about a millisecond.
 _REPLAN_PROOF = 200_000
+_SOUND_ACCOUNTS = 3
+"""The logs, with the drafts in hand, and with a first draft for each other tool."""
 _FAILED = 1000
 """In steps, the price of each failure once only failed routes are left."""
 
@@ -52,12 +55,14 @@ class Planner:
         self.looping: list[Atom] = []
         self.trials = 0
 
-    def note(self, call: Atom, before: State, worked: bool) -> None:
-        """Take in a call of this run."""
+    def note(self, call: Atom, before: State, worked: bool, earlier: bool = False) -> None:
+        """Take in a call of this run. Since an `earlier` one, the world may have been reset."""
         if not worked:
             self.failures.setdefault(call, []).append(before)
             return
         self.failures.pop(call, None)
+        if earlier:
+            return
         # A fact that no rule names, like a counter, must not make a circle look like progress.
         if (tool := self._experience.tools.get(call[0])) and tool.action.has_rules:
             before = frozenset([fact for fact in before if fact[0] in self._named])
@@ -104,16 +109,17 @@ class Planner:
 
     def _attempts(self, state: State) -> Iterator[list[Option]]:
         experience, tries = self._experience, self._settings.tries
-        corrected, learned = self._declared(corrected=True), []
-        for learned in self._accounts(state):
+        corrected, accounts, learned = self._declared(corrected=True), self._accounts(state), []
+        for learned in islice(accounts, _SOUND_ACCOUNTS):
             yield self._trusted(corrected + learned)
         # What looked like a tool's fault may have been the world's own doing.
         declared = self._declared(corrected=False)
-        if declared != corrected:
-            yield self._trusted(declared + learned)
+        yield self._trusted(declared + learned)
         yield self._retried(corrected + learned, tries, once_if_unknown=True)
-        known = self._retried(declared + learned, tries, once_if_unknown=True)
-        yield known
+        # Trying again comes before doing without what a tool has always had.
+        for bolder in chain([learned], accounts):
+            learned = bolder + self._forgiven(bolder)
+            yield (known := self._retried(declared + learned, tries, once_if_unknown=True))
         hoped: list[Option] = []
         layers, sound = self._layers, [one for one in known if not self._is_failing(one)]
         unknown = [experience.tools[action.name] for action in layers.unknown()] if layers else []
@@ -126,7 +132,7 @@ class Planner:
             if self.failures:
                 yield self._experiments(state, known, self._barred(declared + learned + hoped))
         hoped = [one for one in hoped if one.tool.idempotent]
-        yield self._retried(declared + learned + self._forgiven(learned) + hoped, tries)
+        yield self._retried(declared + learned + hoped, tries)
 
     @property
     def _may_experiment(self) -> bool:

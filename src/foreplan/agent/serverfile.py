@@ -74,6 +74,10 @@ def read_server_file(source: Source) -> ServerFile:
     for name, server in file.servers.items():
         try:
             file.servers[name] = msgspec.convert(_expanded(msgspec.to_builtins(server)), Server)
+            url = file.servers[name].url
+            if url and not re.match(r"(?i)https?://(\[[\w:.]+\]|[^][/\s]+)(:\d+)?(/|\?|$)", url):
+                message = 'expected a "url" that begins with http:// or https://.'
+                raise error_at(source, ["mcpServers", name, "url"], message)
         except KeyError as unset:
             message = f"the environment variable {unset.args[0]} is not set."
             raise error_at(source, ["mcpServers", name], message) from None

@@ -117,9 +117,14 @@ def _agent(given: Namespace) -> "Agent":
         "model": load(given.model) if given.model else settings.get("model"),
         "memory": None if given.dry_run and not os.path.exists(memory) else memory,
         "approve": _approver(given),
-        "on_event": lambda event: given.dry_run or event.kind == "stop" or tell(as_line(event)),
+        "on_event": None if given.dry_run else _tell_progress,
     }
     return Agent(**settings) if "tools" in settings else Agent.from_mcp(given.file, **settings)
+
+
+def _tell_progress(event: "Event") -> None:
+    if event.kind != "stop":
+        tell(as_line(event))
 
 
 def _given(given: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
