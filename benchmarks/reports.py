@@ -6,6 +6,7 @@ python benchmarks/reports.py screenshot [--model SPEC]
 """
 
 import argparse
+import gc
 import shutil
 import tempfile
 from contextlib import contextmanager
@@ -25,12 +26,12 @@ EGGS = "Ann has 3 boxes of 12 eggs. She breaks 5. How many are left?"
 FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 
 # Milliseconds from an action to the frame after the one that shows it.
-TIMED = """async (act) => {
+TIMED = """async () => {{
     const began = performance.now();
-    new Function(act)();
+    {};
     await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
     return performance.now() - began;
-}"""
+}}""".format
 # The time between frames, while each frame has a turn of the wheel or a move of a drag.
 FRAMES = """async (gesture) => {
     const canvas = document.querySelector("canvas"), times = [];
@@ -39,7 +40,7 @@ FRAMES = """async (gesture) => {
     if (gesture === "pan") send(MouseEvent, "mousedown");
     for (let frame = 0; frame <= 120; frame++) {
         if (gesture === "pan") send(MouseEvent, "mousemove", {clientY: 400 - 2 * frame});
-        else send(WheelEvent, "wheel", {deltaY: frame < 60 ? -80 : 80});
+        else send(WheelEvent, "wheel", {deltaY: frame < 60 ? -95 : 95});
         times.push(await new Promise(requestAnimationFrame));
     }
     send(MouseEvent, "mouseup");
@@ -77,7 +78,7 @@ class Tape(fp.LanguageModel):
         if self.at == len(self.batches):
             self.batches.append(self.model.answer(requests, deadline))
         self.at += 1
-        return self.batches[self.at - 1]
+        return list(self.batches[self.at - 1])
 
 
 @contextmanager
@@ -99,7 +100,7 @@ def pages(folder):
     blocks, dice = from_towers("seven blocks", ["abcd", "efg"], goal), Dice()
     searches = {
         "bfs": fp.solve(blocks, "bfs", record=True),
-        "rap": fp.solve(blocks, "rap", model=dice, iterations=3000, record=True),
+        "rap": fp.solve(blocks, "rap", model=dice, iterations=3200, record=True),
     }
     stored = sum(len(text) for *_, text in searches["rap"].search["lines"])
     print(f"rap's prompts: {dice.characters:,} characters, of which {stored:,} are stored")
@@ -121,19 +122,19 @@ def measure(browser, path):
     opening, page = [], None
     for _ in range(5):
         page and page.close()
-        page = browser.new_page(viewport={"width": 1400, "height": 860}, bypass_csp=True)
+        page = browser.new_page(viewport={"width": 1400, "height": 860})
         began = perf_counter()
         page.goto(path.as_uri())
-        page.evaluate(TIMED, "")
+        page.evaluate(TIMED(""))
         opening.append(perf_counter() - began)
     print(f"  opens in {median(opening):.2f} s (median of 5; at most {max(opening):.2f})")
-    print(f"  unfold all: {page.evaluate(TIMED, PART('unfold') + '.click()'):.0f} ms")
+    print(f"  unfold all: {page.evaluate(TIMED(PART('unfold') + '.click()')):.0f} ms")
     for gesture in ("zoom", "pan"):
         frames = page.evaluate(FRAMES, gesture)
         usual, slow = median(frames), quantiles(frames, n=20)[-1]
         print(f"  {gesture}, all unfolded: {usual:.1f} ms a frame, 95th percentile {slow:.1f}")
     for name, part, value in ("find", "find", "(on g a)"), ("replay", "slider", "1000"):
-        print(f"  {name}: {page.evaluate(TIMED, TYPE(PART(part), value)):.0f} ms")
+        print(f"  {name}: {page.evaluate(TIMED(TYPE(PART(part), value))):.0f} ms")
     page.close()
 
 
@@ -148,15 +149,16 @@ def recording(spec):
     fp.load_model(spec).score("Warm", [" up"])
     for name, search in searches.items():
         real, taped = {False: [], True: []}, {False: [], True: []}
-        for record in (False, True, True, False):
+        for record in (True, False, False, True) * 2:
             tape = Tape(fp.load_model(spec))  # Anew, so that no run finds the last one's prefixes.
+            gc.collect()
             result, seconds = timed(search, tape, record)
             real[record].append(seconds)
         for record in (False, True) * 100:
             tape.at = 0
             taped[record].append(timed(search, tape, record)[1])
         cost = median(taped[True]) - median(taped[False])
-        off, on = (" and ".join(f"{s:.2f}" for s in real[record]) for record in (False, True))
+        off, on = (", ".join(f"{s:.2f}" for s in real[record]) for record in (False, True))
         print(f"{name}: {result.llm_calls} calls; {off} s without recording, {on} s with it")
         print(f"  on its own replies: {1000 * cost:.2f} ms more, {cost / min(real[False]):.3%}")
 
@@ -166,7 +168,7 @@ def screenshot(spec, folder):
     result = fp.solve(SUSSMAN, "rap", model=spec, iterations=20, record=True)
     fp.write_report(result, path := folder / "search.html")
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1440, "height": 1000})
+        page = browser.new_page(viewport={"width": 1580, "height": 1040})
         page.goto(path.as_uri())
         page.locator(".strip button").nth(4).click()
         page.screenshot(path=Path(__file__).parents[1] / "docs" / "search.png")

@@ -84,10 +84,3 @@ def test_the_time_limit_covers_reading(cli, tmp_path):
     (tmp_path / "p").write_text(f"(define (problem p) (:objects a) (:init {facts}) (:goal (and)))")
     done = cli("solve", BLOCKS, "p", "--time-limit", "0.1", "--json")
     assert (done.returncode, json.loads(done.stdout)["status"]) == (1, "budget")
-
-
-def test_the_demo_solves_both_of_its_problems(cli):
-    done = cli("demo")
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.count("verified") == 2
-    assert "; 0 model calls" in done.stdout

@@ -31,7 +31,7 @@ def show(visit, tmp_path):
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("blocks")
     summary = fp.benchmark(
-        "blocksworld", "auto,rap", folder, model=actor(), limit=6, budgets=[1, 8]
+        "blocksworld", "auto,rap", folder, model=actor(), limit=6, budgets=[4, 8]
     )
     return folder, summary
 
@@ -101,7 +101,7 @@ def test_stored_runs_still_open(show):
 
 
 def test_a_benchmark_keeps_text_as_text_and_no_cell_is_a_formula(show, tmp_path):
-    groups = ["=1+1", "+1", "-1", "@A1", "\t=1", "\r=1", " =1", "\n=1", MARKUP + ESCAPE]
+    groups = ["=1+1", "+1", "-1", "@A1", "\t=1", "\r=1", " =1", "a;=1", "\n=1", MARKUP + ESCAPE]
     questions = [
         {"id": f"{MARKUP}{at}", "category": group, "question": EGGS, "answer": "31"}
         for at, group in enumerate(groups)
@@ -111,7 +111,7 @@ def test_a_benchmark_keeps_text_as_text_and_no_cell_is_a_formula(show, tmp_path)
     model.name = MARKUP
     fp.benchmark("gsm8k", "cot,sc", folder, data=tmp_path / "q.jsonl", model=model, seeds=[0, 1])
     with open(folder / "summary.csv", newline="") as file:
-        cells = {row["group"] for row in csv.DictReader(file)}
+        cells = {cell for row in csv.DictReader(file) for cell in row["group"].split(";")}
     assert len(cells) > 5 and not any(cell.lstrip()[:1] in tuple("=+-@") for cell in cells)
     page = show(folder)
     expect(page.locator("header")).to_contain_text(MARKUP)
@@ -144,7 +144,7 @@ def test_training_runs_stand_side_by_side(show, tmp_path):
     expect(page.locator("figcaption")).to_contain_text(["single turn", "several", "Turn limit", ""])
     dots = page.locator("figure").first.locator('[aria-label="dot"] > *')
     expect(dots).to_have_count(4 * len(metrics := rows_of(TRAINED / "metrics.jsonl")))
-    page.get_by_label("long").uncheck()
+    page.get_by_role("checkbox", name="long").uncheck()
     expect(dots).to_have_count(3 * len(metrics))
     page.get_by_label("Against").select_option("seconds")
     page.get_by_label("Fourth chart").select_option("entropy")
@@ -154,7 +154,7 @@ def test_training_runs_stand_side_by_side(show, tmp_path):
 def test_an_episode_plays_back(show):
     page = show(TRAINED)
     sample, picture = rows_of(TRAINED / "samples.jsonl")[1], page.locator("#scene > svg")
-    page.get_by_label("Episode", exact=False).first.select_option(index=1)
+    page.locator("#episode").select_option(index=1)
     expect(picture).to_have_attribute("aria-label", "\n".join(sample["start"]))
     assert page.locator("#turns .reply").all_text_contents() == [
         t["reply"] for t in sample["turns"]

@@ -156,14 +156,17 @@ def test_a_step_from_the_logs_names_its_tool_and_layer():
 
 
 @settings(max_examples=40)
-@given(st.integers(0, 99), st.sampled_from(["bfs", "beam", "rap", "gats"]), st.integers(1, 80))
+@given(
+    st.integers(0, 99), st.sampled_from(["auto", "bfs", "beam", "rap", "gats"]), st.integers(1, 80)
+)
 def test_a_recording_that_is_cut_short_keeps_the_plan_and_stays_whole(seed, method, most):
     problem, model = random_problem(Random(seed), 4), "uniform" if method == "rap" else None
     whole = fp.solve(problem, method, model=model, record=True).search
     result = fp.solve(problem, method, model=model, record=most)
     check_shape(search := result.search)
     assert len(search["edges"]) <= most + len(result.plan)
-    assert len(search["edges"]) + search["edges_left_out"] == len(whole["edges"])
+    if method != "auto":  # It has no search of its own to leave out.
+        assert len(search["edges"]) + search["edges_left_out"] == len(whole["edges"])
     assert [search["edges"][edge]["action"] for edge in search["path"]] == result.plan
 
 

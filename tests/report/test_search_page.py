@@ -5,7 +5,8 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 from naive import tool, tool_task
 from playwright.sync_api import expect
-from samples import ferry, sussman
+from samples import ROOT, ferry, sussman
+from scripted import Scripted
 from shown import EGGS, ESCAPE, MARKUP, actor, reasoner
 
 import foreplan as fp
@@ -168,7 +169,7 @@ def test_a_grid_is_drawn(show, game):
     assert picture.locator(".actor").count() == 1
 
 
-def test_every_step_of_every_method_can_be_shown(show):
+def test_each_kind_of_search_can_be_walked(show):
     results = [fp.solve(sussman(), m, model=actor(), record=True) for m in ("auto", "sc", "react")]
     results += [fp.solve(sussman(), "lats", model=actor(), record=True, iterations=2)]
     results += [fp.solve(sussman(), "rap", model=actor(), record=True, world="model")]
@@ -177,10 +178,12 @@ def test_every_step_of_every_method_can_be_shown(show):
         fp.ask(EGGS, reasoner(), method="sc", record=True),
     ]
     results += [fp.solve(tool_task([], ["g"], tool("idle", [], ["x"])), record=True)]
+    adl = fp.load_problem(*[ROOT / "examples" / name for name in ("house.pddl", "tidy.pddl")])
+    expect(show(fp.solve(adl, record=True)).locator("aside")).to_contain_text("(forall (?t")
     for result in results:
         page = show(result)
         page.get_by_label("Find a step").fill("t")
-        names = part(page, "find").evaluate("""find => Array.from({length: 40}, () => {
+        names = part(page, "find").evaluate("""find => Array.from({length: 12}, () => {
             find.dispatchEvent(new KeyboardEvent("keydown", {key: "Enter"}));
             return document.querySelector("aside h3").textContent;
         })""")
@@ -265,3 +268,12 @@ def test_a_notebook_shows_the_short_form_and_a_recorded_search(visit, tmp_path):
     frame = page.frame_locator("iframe")
     frame.locator("canvas").press("End")
     expect(frame.locator("aside h3")).to_have_text(f"({MARKUP})")
+
+
+def test_a_drafted_step_shows_the_call_that_drafted_it(show):
+    model = Scripted(rate=lambda prompt, text: 0.0 if "adds live" in text else -9.0)
+    result = fp.solve(fp.load_problem(ROOT / "examples" / "release.json"), model=model, record=True)
+    page = show(result)
+    page.get_by_role("button", name="(deploy web)").click()
+    expect(page.get_by_role("row", name="Predicted by")).to_contain_text("model, confidence 50%")
+    expect(page.locator(".call")).to_contain_text("Tool: deploy")

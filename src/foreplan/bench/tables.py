@@ -132,10 +132,10 @@ def as_csv(summary: Figures) -> str:
 
 
 def _as_cell(value: object) -> object:
-    """A spreadsheet would run text that begins like a formula."""
+    """A spreadsheet would run text that begins like a formula. Some also split at semicolons."""
     if not isinstance(value, str):
         return value
-    return printable(f"'{value}" if re.match(r"\s*[-=+@]", value) else value)
+    return printable(re.sub(r'(^|;)(?=[\s"]*[-=+@])', r"\1'", value))
 
 
 def write_tables(folder: Path, summary: Figures) -> None:

@@ -60,7 +60,7 @@ def run(given: Namespace) -> int:
     if result.search:
         write_reports(result, given)
     elif given.report:
-        tell("The time ran out before the search began, so there is no report.")
+        tell("Time or memory ran out with no search to show, so there is no report.")
     return 0 if result else 1
 
 

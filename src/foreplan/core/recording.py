@@ -74,6 +74,7 @@ class Scene(TypedDict, total=False):
 
     title: str
     goal: list[str]
+    goal_formulas: list[str]
     note: str
     facts: list[str]
     always: list[str]

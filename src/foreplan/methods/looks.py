@@ -1,6 +1,7 @@
 """How states and actions are shown to people."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 from foreplan.core.recording import Node, Scene
@@ -50,6 +51,7 @@ class FactLooks(Looks):
         facts = list(map(written, self._numbers))
         return {
             "goal": list(map(str, problem.goal)),
+            "goal_formulas": list(map(str, problem.goal_formulas)),
             "facts": facts,
             "always": [facts[number] for number in sorted(always)],
             "blocks": {"on", "clear"} <= predicates and bool({"ontable", "on-table"} & predicates),
@@ -61,7 +63,7 @@ class OwnLooks(Looks):
         self.problem = problem
 
     def state(self, state: Any) -> Node:
-        if hasattr(self.problem, "picture"):
+        if callable(getattr(self.problem, "picture", None)):
             rows = self.problem.picture(state)
             return {"picture": rows.splitlines() if isinstance(rows, str) else [*map(str, rows)]}
         return {"text": str(getattr(self.problem, "describe", str)(state))}
@@ -71,7 +73,8 @@ class OwnLooks(Looks):
 
     def scene(self, nodes: list[Node]) -> Scene:
         legend = getattr(self.problem, "legend", {})
-        return {"legend": {str(mark): str(word) for mark, word in legend.items()}}
+        marks = legend.items() if isinstance(legend, Mapping) else ()
+        return {"legend": {str(mark): str(word) for mark, word in marks}}
 
 
 class TurnLooks(Looks):

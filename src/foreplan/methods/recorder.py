@@ -1,6 +1,7 @@
 """Keeping what a call of `solve` or `ask` did: its last graph, and every model call."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from foreplan.core.deadline import NEVER, Deadline
@@ -10,8 +11,10 @@ from foreplan.core.world import World
 from foreplan.lm.meter import Meter
 from foreplan.methods.looks import Looks
 from foreplan.methods.transcript import Transcript
-from foreplan.search.graph import ROOT
+from foreplan.search.graph import NOWHERE, ROOT
 from foreplan.search.recorded import Focus, RecordedGraph, Snapshot
+from foreplan.strips.rules import Atom
+from foreplan.worlds.rules import RulesWorld
 
 MOST_EDGES = 100_000
 
@@ -36,7 +39,7 @@ class Recorder(Meter):
     def new_graph(
         self, world: World[Any, Any], deadline: Deadline = NEVER
     ) -> RecordedGraph[Any, Any]:
-        self.graph = RecordedGraph(world, deadline)
+        self.graph = RecordedGraph(world, self._most_edges, deadline)
         return self.graph
 
     def new_walk(self, world: World[Any, Any]) -> RecordedGraph[Any, Any]:
@@ -44,6 +47,9 @@ class Recorder(Meter):
         graph = self.new_graph(world)
         graph.focus = Focus("propose", "node", ROOT)
         return graph
+
+    def forget(self) -> None:
+        self.graph, self._asked = None, []
 
     def answer(self, requests: Sequence[Request], deadline: Deadline = NEVER) -> list[Reply]:
         replies = super().answer(requests, deadline)
@@ -72,40 +78,40 @@ class Recorder(Meter):
         return own + [focus] * (len(requests) - len(own))
 
     def lay_out(
-        self,
-        world: World[Any, Any],
-        traces: Iterable[Iterable[Any]],
-        chosen: int | None,
-        name: Callable[[Any], object] | None = None,
+        self, world: World[Any, Any], traces: Iterable[Iterable[Any]], chosen: int | None
     ) -> None:
-        """Make a graph of traces that were found without one. The `chosen` is one's place.
-
-        With `name`, which says what an action is called in a trace, each state's other
-        actions are listed too.
-        """
+        """Make a graph of traces that were found without one. The `chosen` is one's place."""
         graph = self.new_graph(world)
-        below: dict[int, list[int]] = {}
+        below: defaultdict[int, list[int]] = defaultdict(list)
         for place, trace in enumerate(traces):
             node, path = ROOT, []
-            for step in trace:
-                if node not in below:
-                    below[node] = list(graph.edges(node)) if name else []
-                for edge in below[node]:
-                    if step in (action := graph.action[edge], name(action) if name else action):
-                        break
-                else:
-                    below[node].append(edge := graph.add(node, step))
+            for action in trace:
+                edge = next((edge for edge in below[node] if graph.action[edge] == action), None)
+                if edge is None:
+                    below[node].append(edge := graph.add(node, [action])[0])
                 path.append(edge)
-                if (node := graph.follow(edge)) < 0:
+                if (node := graph.follow(edge)) == NOWHERE:
                     break
             if path:
                 graph.note_iteration(path)
             if place == chosen:
                 graph.note_choice(path)
 
+    def retrace(self, world: RulesWorld, plan: Iterable[Atom]) -> None:
+        """Make a graph of a checked plan, with each state's other steps while there is room."""
+        graph, node, path = self.new_graph(world), ROOT, []
+        for step in plan:
+            actions = world.actions(graph.state[node])
+            at = next(at for at, action in enumerate(actions) if world.task.step(action) == step)
+            has_room = len(graph.action) + len(actions) <= self._most_edges
+            edges = graph.add(node, actions if has_room else [actions[at]])
+            path.append(edges[at * has_room])
+            node = graph.follow(path[-1])
+        graph.note_choice(path)
+
     def finish(self, looks: Looks, scene: Scene) -> Recording:
         assert self.graph is not None
-        kept = Snapshot(self.graph, self._most_edges)
+        kept = Snapshot(self.graph)
         nodes, transcript = kept.nodes(looks.state), Transcript()
         calls = [call for one in self._asked if (call := self._call(one, kept, transcript))]
         return {

@@ -17,7 +17,7 @@ from foreplan.worlds.rules import RulesWorld
 Chain = tuple[str, Sequence[Step]] | None
 
 _COMPILED = (
-    "The compiled search keeps no graph, so this is the plan with the other steps at each state. "
+    "The compiled search keeps no graph, so this is only its plan and each state's other steps. "
     "The methods bfs, beam, gats and rap show all that they tried."
 )
 
@@ -30,8 +30,8 @@ def of_plan(recorder: Recorder, subject: Subject, result: Result) -> Recording:
         name = task.problem.name  # A tool task need not have one.
         scene = {"title": os.path.basename(task.problem.source) if name == "task" else name}
         if recorder.graph is None:
-            recorder.lay_out(subject.world, [result.actions], 0, task.step)
-            if result and not result.llm_calls:
+            recorder.retrace(subject.world, result.actions)
+            if result.method in ("auto", "astar"):
                 scene["note"] = _COMPILED
         world = recorder.graph and recorder.graph.world
         looks = FactLooks(world if isinstance(world, RulesWorld) else subject.world)

@@ -54,6 +54,11 @@ def solve(
         result: Result = call.method.load()(run := Run(call, problem))
     except OutOfBudget as limit:
         result = out_of_budget(limit)
+    except MemoryError:
+        run = None  # Frees the graph, so that there is room to report.
+        if call.recorder:
+            call.recorder.forget()
+        result = out_of_budget("the process ran out of memory")
     if isinstance(problem, RuleProblem) and problem.predicted and result.status != "budget":
         status: Status = "solved" if result else "not_found"
         reason = f"predicted by learned rules, not verified. On those rules: {result.reason}"

@@ -8,7 +8,7 @@ from foreplan.core.words import counted
 from foreplan.report.shell import page
 
 _HEADLINES = {
-    "solved": "The goal was observed to hold",
+    "solved": "Solved",
     "planned": "Planned; no tool was called",
     "needs_approval": "Waiting for approval",
     "denied": "Approval was refused",
@@ -25,7 +25,7 @@ def run_verdict(outcome: Outcome) -> dict[str, Any]:
     return {
         "headline": _HEADLINES.get(outcome.status, outcome.status),
         "tone": "good" if outcome.verified else "" if waiting else "bad",
-        "reason": outcome.reason[:1].upper() + outcome.reason[1:],
+        "reason": outcome.reason,
         "steps": [step.call for step in outcome.steps]
         + [f"{step.call} (not taken)" for step in outcome.plan],
         "cost": " · ".join([*done, *cost_in_words(vars(outcome))]),

@@ -21,7 +21,7 @@ def verdict(result: Mapping[str, Any]) -> dict[str, Any]:
     elif status == "answered":
         headline = f"Answer: {result['answer']} (the model's; not verified)"
         votes = ", ".join(f"{one} ({share:.0%})" for one, share in (result["votes"] or {}).items())
-        reason = ". ".join(filter(None, [f"Vote: {votes}", reason]))
+        reason = "; ".join(filter(None, [f"vote: {votes}", reason]))
     else:
         wanted = "plan" if result.get("votes") is None else "answer"
         headline = f"No {wanted} ({status.replace('_', ' ')})"
@@ -30,7 +30,7 @@ def verdict(result: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "headline": headline,
         "tone": tone,
-        "reason": reason[:1].upper() + reason[1:],
+        "reason": reason,
         "steps": steps,
         "cost": " · ".join(filter(None, cost)),
     }

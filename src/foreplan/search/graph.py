@@ -59,8 +59,18 @@ class Graph(Generic[S, A]):
         if (found := self.out[node]) is None:
             self.deadline.check()
             actions = self.world.actions(self.state[node])
-            found = self.out[node] = self._add_edges(node, actions)
+            count = len(actions)
+            if len(self.action) + count > MAX_EDGES:
+                raise OutOfBudget(f"the search reached its limit of {MAX_EDGES:,} edges")
+            found = self.out[node] = range(len(self.action), len(self.action) + count)
             self.expanded += 1
+            self.action += actions
+            self.source += [node] * count
+            self.target += [UNTRIED] * count
+            self.confidence += [0.0] * count
+            self.layer += [""] * count
+            self.visits += [0] * count
+            self.value += [0.0] * count
         return found
 
     def follow(self, edge: int) -> int:
@@ -101,19 +111,6 @@ class Graph(Generic[S, A]):
     def note_dead_end(self, node: int) -> None: ...
 
     def note_choice(self, path: Sequence[int]) -> None: ...
-
-    def _add_edges(self, node: int, actions: Sequence[A]) -> range:
-        first, count = len(self.action), len(actions)
-        if first + count > MAX_EDGES:
-            raise OutOfBudget(f"the search reached its limit of {MAX_EDGES:,} edges")
-        self.action += actions
-        self.source += [node] * count
-        self.target += [UNTRIED] * count
-        self.confidence += [0.0] * count
-        self.layer += [""] * count
-        self.visits += [0] * count
-        self.value += [0.0] * count
-        return range(first, first + count)
 
     def _node(self, state: S, parent: int, depth: int) -> int:
         node = len(self.state)

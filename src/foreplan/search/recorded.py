@@ -1,6 +1,6 @@
 """A graph that also remembers in which order things happened."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
@@ -20,8 +20,11 @@ class Focus(NamedTuple):
 
 
 class RecordedGraph(Graph[S, A]):
-    def __init__(self, world: World[S, A], deadline: Deadline = NEVER) -> None:
+    """It stops taking notes once `most_edges` have been tried."""
+
+    def __init__(self, world: World[S, A], most_edges: int, deadline: Deadline = NEVER) -> None:
         super().__init__(world, deadline)
+        self.most_edges = most_edges
         self.focus = Focus()
         self.chosen: Sequence[int] = ()
         self.dead_ends: set[int] = set()
@@ -35,7 +38,8 @@ class RecordedGraph(Graph[S, A]):
         if self.out[node] is None:
             self.focus = Focus("propose", "node", node)
             super().edges(node)
-            self.listed[node] = self._now()
+            if len(self.tried) < self.most_edges:
+                self.listed[node] = self.now()
         self.focus = Focus("judge", "node", node)
         return super().edges(node)
 
@@ -43,14 +47,16 @@ class RecordedGraph(Graph[S, A]):
         self.focus = Focus("predict", "edge", edge)
         if self.target[edge] == UNTRIED:
             super().follow(edge)
-            self.tried[edge] = self._now()
+            if len(self.tried) < self.most_edges:
+                self.tried[edge] = self.now()
         return self.target[edge]
 
     def note_iteration(self, path: Sequence[int]) -> None:
         end = self.target[path[-1]]
         end = self.source[path[-1]] if end == NOWHERE else end
-        values = [self.value[edge] for edge in path]
-        self.iterations.append({"node": end, "path": list(path), "values": values})
+        if len(self.tried) < self.most_edges:
+            values = [self.value[edge] for edge in path]
+            self.iterations.append({"node": end, "path": list(path), "values": values})
         self.focus = Focus("other", "node", end)
 
     def note_rewards(self, rewards: EdgeRewards[S, A]) -> None:
@@ -62,27 +68,35 @@ class RecordedGraph(Graph[S, A]):
     def note_choice(self, path: Sequence[int]) -> None:
         self.chosen = path
 
-    def add(self, node: int, action: A) -> int:
-        """A new edge, for an action that was not listed."""
-        return self._add_edges(node, [action]).start
+    def add(self, node: int, actions: Sequence[A]) -> range:
+        """New edges, whether or not the world would list their actions."""
+        first = len(self.action)
+        self.action += actions
+        blanks: list[tuple[list[Any], object]] = [
+            (self.source, node), (self.target, UNTRIED), (self.confidence, 0.0),
+            (self.layer, ""), (self.visits, 0), (self.value, 0.0),
+        ]  # fmt: skip
+        for column, blank in blanks:
+            column += [blank] * len(actions)
+        return range(first, len(self.action))
 
     def extend(self, action: A) -> None:
         """One more step of a walk that never turns back."""
-        edge = self.add(self.target[self.chosen[-1]] if self.chosen else ROOT, action)
+        (edge,) = self.add(self.target[self.chosen[-1]] if self.chosen else ROOT, [action])
         self.follow(edge)
         self.note_iteration([edge])
         self.chosen = [*self.chosen, edge]
         self.focus = Focus("propose", "node", self.target[edge])
 
-    def _now(self) -> tuple[int, int]:
+    def now(self) -> tuple[int, int]:
         return len(self.iterations) + 1, self.expanded
 
 
 class Snapshot:
-    """A recorded graph as JSON values. Past `most` edges, it keeps the chosen and the earliest."""
+    """A recorded graph as JSON values. Past its limit, it keeps the chosen and the earliest."""
 
-    def __init__(self, graph: RecordedGraph[Any, Any], most: int) -> None:
-        self.graph = graph
+    def __init__(self, graph: RecordedGraph[Any, Any]) -> None:
+        self.graph, most = graph, graph.most_edges
         kept: Sequence[int] = range(len(graph.action))
         if len(kept) > most:
             untried = (edge for edge in kept if graph.target[edge] == UNTRIED)
@@ -100,8 +114,8 @@ class Snapshot:
         for edge in graph.chosen:
             if graph.target[edge] >= 0:
                 parent.setdefault(graph.target[edge], edge)
-        for edge in islice(graph.tried, len(self.edge_at)):
-            if edge in self.edge_at and (node := graph.target[edge]) >= 0:
+        for edge in graph.tried:
+            if (node := graph.target[edge]) >= 0:
                 # A better way that was found later may be among the edges that are left out.
                 parent.setdefault(node, edge if self.left_out else graph.parent[node])
         return dict(sorted(parent.items()))
@@ -126,9 +140,10 @@ class Snapshot:
         graph = self.graph
         source, target = graph.source[edge], graph.target[edge]
         shown: Edge = {"source": self.node_at[source], "action": action, "outcome": "untried"}
-        shown["listed"] = (graph.listed.get(source) or graph.tried[edge])[self._clock]
-        if edge in graph.tried:
-            shown["tried"] = graph.tried[edge][self._clock]
+        tried = graph.tried.get(edge) or graph.now()
+        shown["listed"] = graph.listed.get(source, tried)[self._clock]
+        if target != UNTRIED:
+            shown["tried"] = tried[self._clock]
         if target == NOWHERE:
             is_illegal = graph.layer[edge] == NoState.ILLEGAL.value
             shown["outcome"] = "illegal" if is_illegal else "unknown"
@@ -144,14 +159,8 @@ class Snapshot:
         return shown
 
     def iterations(self) -> list[Iteration]:
-        """Up to the first that touches what is left out."""
-        graph, kept = self.graph, []
-        expansions: Iterator[Iteration] = (
-            {"node": node, "path": [], "values": []} for node in graph.listed
-        )
-        for one in graph.iterations or expansions:
-            if one["node"] not in self.node_at or any(e not in self.edge_at for e in one["path"]):
-                break
-            path = [self.edge_at[edge] for edge in one["path"]]
-            kept.append(Iteration(node=self.node_at[one["node"]], path=path, values=one["values"]))
-        return kept
+        graph, nodes, edges = self.graph, self.node_at, self.edge_at
+        return [
+            {**one, "node": nodes[one["node"]], "path": [edges[edge] for edge in one["path"]]}
+            for one in graph.iterations
+        ] or [{"node": nodes[node], "path": [], "values": []} for node in graph.listed]

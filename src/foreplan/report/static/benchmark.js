@@ -64,9 +64,9 @@ async function openAttempt(problem, attempt) {
       {},
       close,
       html("div", { class: "bar" }, html("h2", { id: "attempt-title" }, problem.id), others),
-      html("p", {}, html("strong", { class: attempt.tone }, `${attempt.headline}.`), " ", [
+      html("p", {}, html("strong", { class: attempt.tone }, attempt.headline), " · ", [
         attempt.reason,
-        attempt.expected && html("strong", {}, ` Expected: ${attempt.expected}`),
+        attempt.expected && html("strong", {}, ` · Expected: ${attempt.expected}`),
       ]),
       html("p", { class: "quiet" }, attempt.cost),
     ),

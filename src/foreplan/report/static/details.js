@@ -89,10 +89,11 @@ function exchanges(tree, item) {
   const aboutStep = item.calls.filter((call) => "edge" in call);
   const choosing = (item.parent?.calls ?? []).filter((c) => "node" in c && c.purpose !== "other");
   // A model's draft of a tool's rule is asked for before the search, and holds for all its calls.
-  const tool = item.edge?.layer === "model" && tree.search.facts &&
-    tree.name(item).match(/[^( )]+/);
+  const isDrafted = item.edge?.layer === "model" && tree.search.facts;
+  const words = (text) => text?.match(/[^()\s,:]+/g) ?? [];
   const drafts = tree.root.calls.filter((call) =>
-    tool && !("node" in call) && turnsOf(tree.search.lines, call.prompt).at(-2)?.[1].includes(tool)
+    isDrafted && !("node" in call) &&
+    words(turnsOf(tree.search.lines, call.prompt).at(-2)?.[1])[1] === words(tree.name(item))[0]
   );
   const groups = [
     ["The model, on this step", [...aboutStep, ...drafts]],
@@ -137,7 +138,7 @@ function figures(item) {
 }
 
 function factsOf(tree, item, pictured) {
-  const { goal, always } = tree.search;
+  const { goal, always, goal_formulas: formulas = [] } = tree.search;
   const [facts, [added, removed]] = [tree.facts(item.node), tree.change(item)];
   const holds = new Set([...facts, ...always]);
   const isMet = (one) => one.startsWith("(not (") ? !holds.has(one.slice(5, -1)) : holds.has(one);
@@ -149,7 +150,9 @@ function factsOf(tree, item, pictured) {
     folded(`${name} (${some.length})`, () => factList(chips(some)), { open });
   return [
     item.parent && section("Change", changes.length ? factList(changes) : "Nothing changed."),
-    section(`Goal: ${goal.filter(isMet).length} of ${goal.length} met`, factList(goals)),
+    goal.length > 0 &&
+    section(`Goal facts: ${goal.filter(isMet).length} of ${goal.length} met`, factList(goals)),
+    formulas.length > 0 && section("The goal also asks for", factList(chips(formulas))),
     list("Facts", facts, !pictured && facts.length <= 40),
     always.length > 0 && list("Facts of every state", always, false),
   ];

@@ -1,4 +1,4 @@
-// Drawing a tree. Only what is in view is drawn, and from afar only one mark for each pixel row.
+// Drawing a tree. Only what is in view is drawn, and from afar only one mark in two pixel rows.
 
 import { figure, percent, visible, whole } from "./page.js";
 import { MARKS } from "./tree.js";
@@ -25,6 +25,7 @@ function caption(tree, item) {
   if (!tree.isTried(item)) return ["untried", !edge.tried && reward].filter(Boolean).join(" · ");
   if (!node || (item.again && !item.visits)) return tree.marks(item).join(" · ");
   const parts = [
+    item.folded && item.size > 0 && `+${whole(item.size)} folded`,
     node.answer != null && `→ ${node.answer}`,
     item.visits ? `${item.visits}× · value ${figure(item.value)}` : reward,
     edge.layer !== "rules" && `${edge.layer} ${percent(edge.confidence)}`,
@@ -43,6 +44,7 @@ export function paint(pen, view) {
     y > -ROW * ky && y < height + ROW * ky && left(item) < width + across && left(item) > -across;
   const isChosen = (item) => item.chosen && tree.isLast && tree.path.length > 1;
   const accent = (item) => item.active ? colours.warn : isChosen(item) ? colours.accent : null;
+  const fade = (item) => pen.globalAlpha = tree.isListed(item) ? 1 : FAINT;
 
   /** A step to a state that is drawn elsewhere. It sags, to clear the boxes in between. */
   function link(item, colour) {
@@ -74,6 +76,7 @@ export function paint(pen, view) {
     const ends = [middle(item), middle(first), middle(last)];
     const [top, bottom] = [Math.max(Math.min(...ends), 0), Math.min(Math.max(...ends), height)];
     if (bottom < top) return;
+    fade(first);
     branch(item, left(item) + boxWidth, ends[0], colour);
     pen.fillRect(Math.round(left(last) - GAP * kx / 2), top, colour ? 3 : 1, bottom - top);
   }
@@ -116,9 +119,7 @@ export function paint(pen, view) {
       pen.font = `11px ${FONT}`;
       pen.fillStyle = colours.quiet;
       pen.fillText(shortened(pen, below, wide - 12), 8, 12);
-      if (item.folded && item.foldable) {
-        pen.fillText(`▸${item.size ? whole(item.size) : ""}`, wide + 3, 4);
-      }
+      if (item.folded && item.foldable) pen.fillText("▶", wide + 2, 4);
     }
     pen.restore();
   }
@@ -127,7 +128,9 @@ export function paint(pen, view) {
     const special = item.node?.goal ? colours.good : item.node?.dead_end ? colours.bad : null;
     pen.fillStyle = view.found.has(item) ? colours.warn : accent(item) ?? special ?? colours.line;
     const thickness = Math.max(boxHeight, accent(item) || special || view.found.has(item) ? 3 : 1);
-    pen.fillRect(left(item), y - thickness / 2, boxWidth, thickness);
+    const reach = item.parent && ky < LEGIBLE / 4 ? GAP * kx / 2 : 0;
+    const [x, top] = [Math.round(left(item) - reach), Math.round(y - thickness / 2)];
+    pen.fillRect(x, top, Math.ceil(boxWidth + reach), Math.round(thickness));
   }
 
   pen.clearRect(0, 0, width, height);
@@ -138,18 +141,19 @@ export function paint(pen, view) {
   for (const item of tree.placed) {
     const y = middle(item);
     const [first, last] = [item.open[0], item.open.at(-1)];
-    if (first && (ky >= LEGIBLE / 4 || middle(last) - middle(first) > 2)) {
-      pen.globalAlpha = tree.isListed(first) ? 1 : FAINT;
-      trunk(item, first, last, null);
-    }
-    pen.globalAlpha = tree.isListed(item) ? 1 : FAINT;
-    if (item.parent && accent(item)) onTop.push(item);
+    const span = first ? (last.row - first.row) * ROW * ky : -1;
+    if (span > 3 || (first && ky >= LEGIBLE / 4)) trunk(item, first, last, null);
+    const stands = accent(item);
+    if (stands && item.parent) onTop.push(item);
     if (!inView(item, y)) continue;
-    const plain = !accent(item) && !view.found.has(item) && !item.node?.goal;
-    if (drawnAt[item.column] === 2 * Math.round(y) + plain) continue;
-    drawnAt[item.column] = 2 * Math.round(y) + plain;
-    if (item.parent) branch(item, left(item) - GAP * kx / 2, y);
-    (ky >= LEGIBLE ? box : speck)(item, y);
+    const plain = !stands && !view.found.has(item) && !item.node?.goal;
+    const band = 2 * Math.round(y / 2) + plain;
+    if (drawnAt[item.column] === band) continue;
+    drawnAt[item.column] = band;
+    fade(item);
+    if (ky < LEGIBLE) speck(item, y);
+    else box(item, y);
+    if (item.parent && ky >= LEGIBLE / 4) branch(item, left(item) - GAP * kx / 2, y);
   }
   pen.globalAlpha = 1;
   for (const item of onTop) {
