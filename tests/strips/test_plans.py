@@ -22,11 +22,23 @@ PLAN = [
         lambda n, step: f"{n}.000: {step} [1.000]",
         lambda n, step: f"{n + 1}. {step}",
         lambda n, step: f"Step {n}: {step[1:-1]}",
+        lambda n, step: f"{n}:   {step.upper()} [D:1.00; C:1.00]",
+        lambda n, step: f"- {step}",
+        lambda n, step: step[1:].replace(" ", "(", 1).replace(" ", ", "),
     ],
 )
 def test_plans_are_read_as_planners_and_people_write_them(write):
     verdict = fp.validate(ferry(), [write(n, step) for n, step in enumerate(PLAN)])
     assert (verdict.valid, verdict.cost) == (True, 17)
+
+
+def test_a_plan_file_may_be_fenced_and_have_comments_in_any_encoding(tmp_path):
+    (tmp_path / "plan").write_text("\n".join(["```", "; déjà", *PLAN, "```"]), encoding="cp1252")
+    assert fp.validate(ferry(), tmp_path / "plan").cost == 17
+
+
+def test_an_empty_plan_is_called_so():
+    assert fp.validate(ferry(), []).reason.startswith("the plan has no steps")
 
 
 def test_several_steps_may_share_a_line():

@@ -115,12 +115,19 @@ def test_the_habits_of_real_files_are_read():
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.replace(" ", "\u00a0").encode(),
         lambda text: f"; café (\n{text}".encode("cp1252"),
+        lambda text: f"\n```pddl\r\n{text}```\n".encode(),
     ],
 )
 def test_files_as_people_save_them_read_alike(tmp_path, save):
     (tmp_path / "d").write_bytes(save(DOMAIN))
     (tmp_path / "p").write_bytes(save(PROBLEM))
     assert fp.solve(fp.load_problem(tmp_path / "d", tmp_path / "p")).plan == fp.solve(ferry()).plan
+
+
+def test_a_code_fence_is_passed_over_and_lines_keep_their_numbers():
+    assert fp.solve(fp.parse_problem(f"```json\n{TASK}```")).cost == 9
+    fenced = f"\n```\n{DOMAIN.replace('(:action land', '(:action board')}```"
+    assert refusal(fenced, PROBLEM).startswith("domain:20:12:")
 
 
 def test_another_encoding_is_named(tmp_path):

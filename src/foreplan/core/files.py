@@ -35,7 +35,7 @@ class Source:
 
 
 def read_source(path: FilePath) -> Source:
-    """A file's text, whatever its line ends, without a byte-order mark."""
+    """A file's text, whatever its line ends, without a byte-order mark or a code fence."""
     name = os.fspath(path)
     try:
         with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
@@ -44,4 +44,12 @@ def read_source(path: FilePath) -> Source:
         raise InputError(f"{name}: cannot read it: {error.strerror}.") from None
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{name}: the file is past the limit of {MAX_CHARACTERS:,} characters.")
-    return Source(name, text)
+    return Source(name, unfenced(text))
+
+
+def unfenced(text: str) -> str:
+    """Language models put a Markdown code fence around a file. Lines keep their numbers."""
+    if not (opening := re.match(r"(\s*+)```[\w-]*+[ \t\r]*+(?=\n)", text)):
+        return text
+    inner = text[opening.end() :].rstrip()
+    return opening[1] + inner.removesuffix("```") if inner.endswith("\n```") else text

@@ -71,7 +71,8 @@ def check(problem: RuleProblem, plan: Iterable[Atom]) -> Verdict:
         state.update([atom for atom, holds in changes if holds])
         cost += step_cost(problem, step)
     if missing := unmet(problem.goal, problem.goal_formulas, {}):
-        reason = f"every step applies, but the goal lacks {_some(missing)}"
+        steps = "every step applies, but" if count else "the plan has no steps, and"
+        reason = f"{steps} the goal lacks {_some(missing)}"
         return Verdict(False, reason, missing=missing)
     total = plain_number(cost)
     return Verdict(True, f"{count} step{'s' * (count != 1)} to the goal, at cost {total}", total)

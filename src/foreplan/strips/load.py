@@ -7,7 +7,7 @@ from typing import ParamSpec
 
 from foreplan.core.collector import collector_paused
 from foreplan.core.errors import InputError
-from foreplan.core.files import FilePath, Source, read_source
+from foreplan.core.files import FilePath, Source, read_source, unfenced
 from foreplan.strips.pddl import read_domain, read_problem
 from foreplan.strips.rules import RuleProblem
 
@@ -43,8 +43,9 @@ def load_problem(first: FilePath, second: FilePath | None = None, /) -> RuleProb
 def parse_problem(first: str, second: str | None = None, /, *, name: str = "task") -> RuleProblem:
     """Like `load_problem`, from the texts themselves."""
     if second is not None:
-        return read_problem(Source("problem", second), _domain(Source("domain", first)))
+        domain = _domain(Source("domain", unfenced(first)))
+        return read_problem(Source("problem", unfenced(second)), domain)
     # Only this reader needs msgspec, which would add a tenth to a small PDDL run.
     from foreplan.strips.tooltask import read_tool_task
 
-    return read_tool_task(Source(name, first))
+    return read_tool_task(Source(name, unfenced(first)))

@@ -11,9 +11,13 @@ from foreplan.strips.check import Verdict, check
 from foreplan.strips.rules import Atom, RuleProblem
 from foreplan.strips.sexpr import without_comments
 
-# What planners and people put around a step: "0.000: (a b) [1]", "3. (a b)", "step 3: a b".
-_LABEL = re.compile(r"\s*(?:(?:step\s*)?\d+(?:\.\d+)?\s*(?::|[.)](?=[\s(]))\s*)?", re.IGNORECASE)
-_DURATION = re.compile(r"\[[\d.]+\]$")
+# What planners and people put around a step: "0.000: (a b) [1]", "3. (a b)", "step 3: a b",
+# "- (a b)". LPG's "[D:1; C:2]" has lost its end as a comment.
+_LABEL = re.compile(
+    r"\s*(?:(?:(?:step\s*)?\d+(?:\.\d+)?\s*(?::|[.)](?=[\s(]))|[-*]\s)\s*)?", re.IGNORECASE
+)
+_DURATION = re.compile(r"\[(?:[\d.]+\]|D:[\d.]+)$")
+_CALL = re.compile(r"([^\s()]++)\s*+\(([^()]*+)\)")
 
 
 def validate(problem: RuleProblem, plan: FilePath | Iterable[str]) -> Verdict:
@@ -43,6 +47,8 @@ def _steps(text: str, problem: RuleProblem) -> list[str]:
     # A tool's name may hold brackets of its own.
     if not re.search("[()]", inner) or _action_name(inner, problem):
         return [inner] if text else []
+    if call := _CALL.fullmatch(text):
+        return [f"{call[1]} {call[2].replace(',', ' ')}"]
     if not re.fullmatch(r"(\([^()]*\)\s*)+", text):
         raise InputError(f'expected a step such as "(stack a b)", not "{text}".')
     return re.findall(r"\(([^()]*)\)", text)
