@@ -45,7 +45,7 @@ def faults(first_seed):
         if kept["episodes"] == 1000:
             break
     print("the goal stays reachable:", json.dumps(kept))
-    print("some calls lose the goal:", json.dumps(others))
+    print("some calls may lose the goal:", json.dumps(others))
 
 
 def kills(seed):

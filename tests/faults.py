@@ -11,6 +11,9 @@ FAULTS = (
     "noop raises hangs hidden_delete hidden_add hidden_pre hidden_block partial flaky random drift"
 ).split()
 
+MOST_STATES = 5000
+"""Past this, the brute-force checks give up, and the task is not known to be free of dead ends."""
+
 
 class World:
     """`real` replaces fields of an action, `flaky` fails its first calls, `events` just happen."""
@@ -81,6 +84,8 @@ def stays_reachable(task):
     sources, states = {}, [frozenset(task["init"])]
     seen = set(states)
     for state in states:
+        if len(states) > MOST_STATES:
+            return False
         for rule in actions + events:
             if (after := _step(rule, state)) is not None:
                 if "name" in rule:
@@ -98,11 +103,16 @@ def stays_reachable(task):
 
 
 def is_reachable(task, state):
-    """Whether some calls lead from this state to the goal, by the true rules."""
+    """Whether some calls may lead from this state to the goal, by the true rules."""
     actions, states = World(task).real.values(), [frozenset(state)]
+    seen = {None, *states}
     for one in states:
-        states += {_step(action, one) for action in actions} - {None, *states}
-    return any(one >= set(task["goal"]) for one in states)
+        if one >= set(task["goal"]) or len(states) > MOST_STATES:
+            return True
+        new = {_step(action, one) for action in actions} - seen
+        seen |= new
+        states += new
+    return False
 
 
 def random_task(seed):
