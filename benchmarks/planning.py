@@ -1,6 +1,6 @@
 """Planning with rules, beside Fast Downward's lama-first in the same run.
 
-python benchmarks/planning.py --data DATA [ipc] [planbench] [tools] [rap] [scale]
+python benchmarks/planning.py --data DATA [ipc] [adl] [planbench] [tools] [rap] [scale]
 """
 
 import argparse
@@ -12,8 +12,10 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from importlib.util import find_spec
 from pathlib import Path
+from random import Random
 from statistics import mean, median
 from time import perf_counter
 
@@ -21,6 +23,7 @@ import foreplan as fp
 from foreplan.strips.native import MACHINE_CODE
 
 LIMIT = 10
+HOUSE = Path(__file__).resolve().parents[1] / "examples" / "house.pddl"
 DOWNWARD = Path(find_spec("up_fast_downward").origin).parent / "downward" / "fast-downward.py"
 
 
@@ -73,11 +76,45 @@ def compare(pairs, *planners):
             f"| {planner.__name__} | {solved} | {sum(seconds):.2f} | {1000 * median(seconds):.1f} "
             f"| {ratio:.1f}x | {cost} | {easy:.2f} |"
         )
+    return rows
 
 
 def ipc(data):
     problems = sorted(p for p in data.glob("ipc/*/*.pddl") if p.name != "domain.pddl")
-    compare([(p.with_name("domain.pddl"), p) for p in problems], downward, command_line, in_process)
+    pairs = [(problem.with_name("domain.pddl"), problem) for problem in problems]
+    rows = compare(pairs, downward, command_line, in_process)
+    costs = defaultdict(list)
+    for problem, ((theirs, _), (ours, _), _) in zip(problems, rows, strict=True):
+        if None in (theirs, ours):
+            print(f"{problem.parent.name} {problem.stem}: downward {theirs}, ours {ours}")
+        else:
+            costs[problem.parent.name].append((theirs, ours))
+    for domain, both in costs.items():
+        theirs, ours = map(sum, zip(*both, strict=True))
+        print(f"{domain}: cost {theirs} by downward, {ours} by ours")
+
+
+def adl(_):
+    """Random houses of 5 to 60 rooms, with as many things to carry, under the example's rules."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {rooms: Path(folder, f"{rooms}.pddl") for rooms in range(5, 65, 5)}
+        for rooms, path in paths.items():
+            path.write_text(random_house(Random(rooms), rooms))
+        compare([(HOUSE, path) for path in paths.values()], downward, command_line, in_process)
+
+
+def random_house(random, size):
+    """Each room opens off an earlier one, and so does the room with its key."""
+    rooms, locked = range(size), range(3, size, 4)
+    init = [f"(door r{room} r{random.randrange(room)})" for room in rooms[1:]]
+    init += [f"(locked r{n}) (opens k{n} r{n}) (at k{n} r{random.randrange(n)})" for n in locked]
+    init += [f"(at t{thing} r{random.choice(rooms)})" for thing in rooms]
+    objects = [f"r{n} - room t{n} - thing" for n in rooms] + [f"k{n} - key" for n in locked]
+    return (
+        f"(define (problem p) (:domain house) (:objects {' '.join(objects)})"
+        f" (:init (robot r0) {' '.join(init)})"
+        f" (:goal (forall (?t - thing) (or (at ?t r0) (at ?t r{size - 1})))))"
+    )
 
 
 def planbench(data):
@@ -121,7 +158,7 @@ def scale(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tools, ipc, planbench, rap, scale)}
+    parts = {part.__name__: part for part in (tools, ipc, adl, planbench, rap, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path, required=True)

@@ -15,7 +15,7 @@ from samples import BLOCKS, HOUSE, TIDY, blocks_text
 import foreplan as fp
 from foreplan.core.deadline import NEVER
 from foreplan.methods.subject import RuleSubject
-from foreplan.strips import expand
+from foreplan.strips import expand, truth
 from foreplan.strips.check import check
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.planner import find_plan
@@ -170,6 +170,17 @@ def test_prompts_state_the_whole_rule_and_goal():
     assert "Goal: robot hall; for every thing ?t, at ?t attic." in words.situation(0)
 
 
+def test_a_true_reply_about_a_conditional_effect_fits_and_is_read_back():
+    subject = RuleSubject(house(), NEVER)
+    words, state = subject.wording, subject.world.start()
+    for action in find_plan(subject.task).plan:
+        after = subject.world.step(state, action)
+        reply = words.change(state, after).removeprefix("Now false:")
+        assert len(reply) <= words.reply_tokens
+        assert words.read_outcome(state, reply) == after
+        state = after
+
+
 def test_blocksworld_with_a_formula_is_not_told_in_blocksworlds_words():
     text = blocks_text(3).replace("(:goal (and", "(:goal (and (or (clear a) (clear b))")
     words = RuleSubject(fp.parse_problem(BLOCKS.read_text(), text), NEVER).wording
@@ -225,6 +236,15 @@ def test_formulas_that_grow_past_the_limit_are_refused(monkeypatch):
     monkeypatch.setattr(expand, "MAX_PARTS", 20)
     with pytest.raises(fp.InputError, match='limit of 20 parts, reached in "walk"'):
         fp.solve(house())
+
+
+def test_the_checker_limits_each_step_but_not_the_plan(monkeypatch):
+    plan = fp.solve(house()).plan
+    monkeypatch.setattr(truth, "MAX_CASES", 6)
+    assert fp.validate(house(), plan)
+    monkeypatch.setattr(truth, "MAX_CASES", 2)
+    with pytest.raises(fp.InputError, match="limit of 2 cases"):
+        fp.validate(house(), plan)
 
 
 def test_the_deepest_formula_allowed_is_solved_and_a_deeper_one_refused():

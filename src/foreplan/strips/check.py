@@ -47,6 +47,7 @@ def check(problem: RuleProblem, plan: Iterable[Atom]) -> Verdict:
     def unmet(
         literals: Iterable[Literal], formulas: Iterable[Formula], binding: Binding
     ) -> tuple[str, ...]:
+        truth.cases = 0
         needs = [literal.under(binding) for literal in literals]
         failed = [*[need for need in needs if not true(need)], *truth.unmet(formulas, binding)]
         return tuple(dict.fromkeys(map(str, failed)))

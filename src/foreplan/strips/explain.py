@@ -52,6 +52,7 @@ class _Gaps:
     def lacks(self, needs: Iterable[Condition], binding: dict[str, str]) -> Iterator[Condition]:
         for need in needs:
             if isinstance(need, Formula):
+                self.truth.cases = 0
                 yield from self.truth.unmet([need], binding)
             elif not self._met(literal := need.under(binding)):
                 yield literal

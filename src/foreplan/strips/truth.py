@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
+from foreplan.core.errors import InputError
 from foreplan.strips.rules import Condition, Formula, Literal, RuleProblem, Variables, bound
+
+MAX_CASES = 5_000_000
 
 Binding = Mapping[str, str]
 
@@ -13,7 +16,9 @@ class Truth:
 
     def __init__(self, problem: RuleProblem, test: Callable[[Literal], bool]) -> None:
         self._members, self._test = cache(problem.members), test
-        self._objects = problem.objects
+        self._objects, self._source = problem.objects, problem.source
+        self.cases = 0
+        """How many bindings were tried. Set it back for each state."""
 
     def value(
         self, condition: Condition, binding: Binding, wanted: bool = True, glance: bool = False
@@ -43,9 +48,11 @@ class Truth:
                 result = None
         return result
 
-    def bindings(self, variables: Variables, body: Condition, binding: Binding) -> list[Binding]:
+    def bindings(
+        self, variables: Variables, body: Condition, binding: Binding
+    ) -> Iterator[Binding]:
         """Every choice of objects for the variables under which the body holds."""
-        return [case for case, value in self._cases(variables, body, binding, True, True) if value]
+        return (case for case, value in self._cases(variables, body, binding, True, True) if value)
 
     def unmet(self, conditions: Iterable[Condition], binding: Binding) -> Iterator[Condition]:
         """What fails, in the smallest parts that must each hold: not a `forall`, but its cases."""
@@ -74,6 +81,12 @@ class Truth:
             yield binding, value
             return
         name, kind = variables[0]
+        self.cases += len(self._members(kind))
+        if self.cases > MAX_CASES:
+            raise InputError(
+                f"{self._source}: the quantifiers of one step or goal are past the limit of "
+                f"{MAX_CASES:,} cases."
+            )
         for member in self._members(kind):
             yield from self._cases(variables[1:], body, binding | {name: member}, wanted, sought)
 
