@@ -29,7 +29,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from servers import SMALL, converted, llama_server
 from standin import StandIn, failing, last_question
 
-FLAGS = "-t 2 -c 32768 -np 8"
+FLAGS = "-t 2 -c 8192 -np 4 -fa off"
 
 
 def _stand_in(urls, share):

@@ -6,8 +6,10 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
+
+from foreplan.engine.files import model_folder
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 THREADS = os.environ.get("OMP_NUM_THREADS", "2")
@@ -18,8 +20,9 @@ def write_gguf(name, path):
     import gguf
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    module = AutoModelForCausalLM.from_pretrained(name, dtype="float32")
-    config, tokenizer = module.config, AutoTokenizer.from_pretrained(name)
+    folder = model_folder(name)
+    module = AutoModelForCausalLM.from_pretrained(folder, dtype="float32")
+    config, tokenizer = module.config, AutoTokenizer.from_pretrained(folder)
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
     for key, value in {
@@ -99,6 +102,9 @@ def _running(command, port, path, environment=None):
                 time.sleep(0.05)
             yield f"http://127.0.0.1:{port}/v1"
         finally:
+            process.terminate()  # Killed, Ollama would leave the model's own process behind.
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(10)
             process.kill()
 
 
@@ -132,9 +138,6 @@ def ollama(model, home):
     }
     (home / "Modelfile").write_text(f"FROM {model}\nPARAMETER num_thread {THREADS}\n")
     with _running(["ollama", "serve"], port, "/api/version", environment) as url:
-        command = {"env": environment, "cwd": home, "capture_output": True}
-        subprocess.run(["ollama", "create", "small"], check=True, **command)
-        try:
-            yield url
-        finally:
-            subprocess.run(["ollama", "stop", "small"], **command)  # It runs in a child process.
+        create = ["ollama", "create", "small"]
+        subprocess.run(create, check=True, env=environment, cwd=home, capture_output=True)
+        yield url

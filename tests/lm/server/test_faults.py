@@ -253,3 +253,9 @@ def test_a_run_on_a_server_replays_with_its_scoring_and_no_server(tmp_path):
         first = fp.solve(problem, "rap", model=fp.CachedModel(load(server), tmp_path / "c"))
     again = fp.solve(problem, "rap", model=fp.CachedModel("openai:toy", tmp_path / "c"))
     assert (again.plan, again.scoring) == (first.plan, "votes")
+
+
+def test_a_server_that_fails_its_first_request_ends_the_run_and_not_each_row():
+    with StandIn() as server, pytest.raises(ModelUnavailable, match="cannot load"):
+        server.fault = lambda body, _: body and refusal("The runner cannot load it.", 500)
+        load(server, retries=0)

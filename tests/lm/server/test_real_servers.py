@@ -116,7 +116,8 @@ def test_the_agent_reaches_a_goal_through_a_tool_with_no_rules(served):
         """Make a tested service deployed."""
         facts.add(f"deployed({service})")
 
-    outcome = fp.Agent([deploy], lambda: facts, model=served).run(["deployed(api)"])
+    agent = fp.Agent([deploy], lambda: facts, model=served, approve=lambda request: True)
+    outcome = agent.run(["deployed(api)"])
     assert outcome.verified
     assert outcome.llm_calls > 0
 

@@ -42,7 +42,7 @@ class Completions:
         if isinstance(request, NextToken):
             best, tokens = await self._alternatives(request)
             return ranking(best, request.top, tokens)
-        samples = await self._samples(request, request.n if request.temperature else 1)
+        samples = await self._samples(request, distinct_samples(request))
         samples *= request.n // len(samples)
         ends = [texts.until_stop(said.text, request.stop) for said in samples]
         cut_off = [s.cut_off and not stopped for s, (_, stopped) in zip(samples, ends, strict=True)]
@@ -152,6 +152,10 @@ class Tokenizing(Completions):
 
     def _sampling(self) -> dict[str, Any]:
         return super()._sampling() | {"top_k": -1, "repetition_penalty": 1.0}
+
+
+def distinct_samples(request: Request) -> int:
+    return request.n if isinstance(request, Generate) and request.temperature else 1
 
 
 def seam(prompt: Sequence[object], joint: Sequence[Sequence[object]]) -> int:

@@ -109,14 +109,8 @@ class Connection:
                 return await client.get(path, cast_to=bytes)
         except UnicodeEncodeError:
             raise InputError("the text is not valid Unicode.") from None
-        except (TimeoutError, openai.APITimeoutError):
-            failure: ModelError = ModelUnavailable(
-                f"the server at {self.address} does not answer in time. If it is only slow, "
-                "raise --request-timeout or lower --concurrency."
-            )
-        except openai.APIConnectionError as error:
-            cause = self._safe(_root_cause(error))
-            failure = ModelUnavailable(f"cannot reach a server at {self.address}: {cause}")
+        except (TimeoutError, openai.APIConnectionError) as error:
+            failure: ModelError = ModelUnavailable(self._unreached(error))
         except openai.APIStatusError as error:
             failure = self._failure(error)
         # Raised out here, so that it does not carry the client's error, and with it the key.
@@ -130,6 +124,15 @@ class Connection:
             response.headers["x-should-retry"] = "false"
         elif status in (429, 503, 529):
             notify(f"The server is busy ({status}). Waiting, and trying again.")
+
+    def _unreached(self, error: Exception) -> str:
+        if type(error.__cause__).__name__ == "ConnectTimeout":
+            cause = "the connection timed out. Check the host, the port, and http or https."
+        elif isinstance(error, TimeoutError | openai.APITimeoutError):
+            cause = "no answer in time. If it is slow, see --request-timeout and --concurrency."
+        else:
+            cause = self._safe(_root_cause(error))
+        return f"cannot reach a server at {self.address}: {cause}"
 
     def _failure(self, error: openai.APIStatusError) -> ModelError:
         status, fields = error.status_code, _error_fields(error.body)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextvars import ContextVar
 from itertools import takewhile
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ from foreplan.core.errors import ModelError
 from foreplan.core.model import Chat, Generate, NextToken, Prompt, Reply, Request, Score
 from foreplan.lm.server import texts
 from foreplan.lm.server.chat import Said, sample_seed
-from foreplan.lm.server.completions import NO_THINKING, Completions, seam
+from foreplan.lm.server.completions import NO_THINKING, Completions, distinct_samples, seam
 from foreplan.lm.server.gate import together
 from foreplan.lm.server.wire import Logprobs, Token, is_logprob
 
@@ -23,6 +24,9 @@ _WIDER = (1_000, 1_000_000)
 # Only the samplers that are named run, so the server's top-k, min-p and penalties do not.
 _SAMPLED = {"samplers": ["temperature"]}
 _GREEDY = {"samplers": ["top_k"], "top_k": 1, "temperature": 0}
+
+_SLOTS = ContextVar("slots", default=1)
+"""How many slots the running task holds."""
 
 _Known = dict[tuple[int, ...], float]
 """The log-probability of the last token, for sequences that begin at the seam."""
@@ -67,6 +71,8 @@ class _Written(Struct):
 class LlamaCpp(Completions):
     """Each slot has a prompt cache of its own, so requests with a common prefix take turns."""
 
+    _callers = 0
+
     async def continues_replies(self) -> bool:
         gate = self._connection.gate
         properties = await self._send("props", None, _Properties)
@@ -83,29 +89,34 @@ class LlamaCpp(Completions):
             else:
                 chains.append([index])
         replies: dict[int, Reply] = {}
+        gate = self._connection.gate
 
         async def follow(chain: list[int]) -> None:
-            slots = max(self._slots(requests[index]) for index in chain)
-            async with self._connection.gate.turn(prompts[chain[0]], slots):
+            # Samples run side by side if they copy their prompt into further slots. That costs
+            # those slots their caches, and pays only if no other caller needs them.
+            wanted = max(distinct_samples(requests[index]) for index in chain)
+            slots = min(wanted, gate.places) if self._callers == 1 else 1
+            _SLOTS.set(slots)
+            async with gate.turn(prompts[chain[0]], slots):
                 for index in chain:
                     replies[index] = await self._one(requests[index])
 
-        await together(map(follow, chains))
+        self._callers += 1
+        try:
+            await together(map(follow, chains))
+        finally:
+            self._callers -= 1
         return [replies[index] for index in range(len(requests))]
 
-    def _slots(self, request: Request) -> int:
-        """The samples of one request copy its prompt, each into a slot."""
-        sampled = isinstance(request, Generate) and request.temperature
-        return min(getattr(request, "n", 1), self._connection.gate.places) if sampled else 1
-
     async def _samples(self, request: Generate, n: int) -> list[Said]:
-        prompt, slots = await self._render(request.prompt), self._slots(request)
+        prompt, slots = await self._render(request.prompt), _SLOTS.get()
         settings: dict[str, Any] = {"n_predict": request.max_tokens, "stop": request.stop}
         if request.temperature:
             settings |= _SAMPLED | {"temperature": request.temperature}
         written = []
         for first in range(0, n, slots):
-            seed, count = sample_seed(request.seed, first), min(slots, n - first)
+            # The server counts on from the seed too, so the slots do not change a sample's.
+            seed, count = sample_seed(request.seed, 0) + first, min(slots, n - first)
             written += await self._write(prompt, seed=seed, n_cmpl=count, **settings)
         if len(written) != n:
             raise ModelError(f"the server gave {len(written)} samples of {n}. Is it up to date?")

@@ -55,6 +55,8 @@ class Routes:
             if not await _works(self._text.answer([Generate("1, 2,", max_tokens=1)])):
                 raise ModelUnavailable(f"{str(error).rstrip('.')}.{self._hint(error)}") from None
             self.has_chat, self.continues = False, True
+        except ModelError as error:
+            raise ModelUnavailable(error) from None
         # A reply begun for a model that always thinks would be taken for the start of its thinking.
         if self._family and not self.chat.thinks:
             text = self._family(self._connection, self._model, self.chat if self.has_chat else None)
