@@ -23,8 +23,13 @@ ROWS = {
 }
 SHARED = {"checks": 10, "test_levels": 1000}
 # Longer plans make dearer episodes, so these two think no thoughts and play fewer.
-LONGER = {"thinking": False, "iterations": 250, "episodes": 192, "anneal_every": 25}
-LONGER["learning_rate"] = 1e-3
+LONGER = {
+    "thinking": False,
+    "iterations": 250,
+    "episodes": 192,
+    "anneal_every": 25,
+    "learning_rate": 1e-3,
+}
 GAMES = {
     "maze": (range(3), {}),
     "sokoban": (range(1), LONGER | {"warm_start": 800, "turns": 4}),

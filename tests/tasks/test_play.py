@@ -15,7 +15,7 @@ PLAN = ["down", "right", "right", "up"]
 
 def test_a_blocked_action_counts_and_those_after_the_goal_do_not():
     episode = Episode(OwnSubject(MAZE), Prose())
-    episode.take("<think>or <answer>up</answer>?</think><answer>Right; jump; down.</answer>")
+    episode.take("<thought>or <answer>up</answer>?</thought><answer>Right; jump; down.</answer>")
     assert (episode.state, episode.actions, episode.effective) == ((1, 0), 3, ["down"])
     turn = episode.take("<answer>right\nright; up; down</answer>")
     assert (episode.solved, episode.actions, turn.names) == (True, 6, PLAN[1:])

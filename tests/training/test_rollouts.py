@@ -34,7 +34,7 @@ def random_policy(kind, config, tokenizer, lora=0):
         **config,
     )  # fmt: skip
     module = transformers.AutoModelForCausalLM.from_config(config)
-    policy = Policy(module, tokenizer, lora=lora, mixed=False, context=400, tiny=False)
+    policy = Policy(module, tokenizer, lora=lora, mixed=False, context=400)
     for weight in policy.learned().values():
         weight.data += 0.05 * torch.randn_like(weight)
     return policy
@@ -62,7 +62,9 @@ def assert_trainer_reads_what_was_sampled(policy, rollouts, temperature=1.0):
 def test_the_probability_ratio_is_1_before_an_update(tiny, kind, config, lora, streams, history):
     policy = random_policy(kind, config, tiny.tokenizer, lora)
     assert isinstance(policy.player(1).streams, streams)
-    rollouts = play(policy, MAZE.levels(6, 0), Words(history=history, turn_tokens=5), [0.7] * 3, 1)
+    rollouts = play(
+        policy, MAZE.levels(6, 0), Words(history=history, turn_tokens=5), [0.7] * 3, 1, 4
+    )
     assert {len(one.contexts) for one in rollouts} == {1 if history else 3}
     assert_trainer_reads_what_was_sampled(policy, rollouts, 0.7)
 

@@ -51,13 +51,13 @@ def test_gae_equals_its_definition_and_never_crosses_episodes(episodes):
 
 def test_each_rule_has_its_own_switch():
     def switches(**given):
-        settings = settings_for("maze", False, None, given)
+        settings = settings_for("maze", "new", None, given)
         return settings.rescale, settings.anneal
 
     assert switches() == (True, True)
     assert switches(algo="multi-turn") == switches(algo="entire-plan") == (False, False)
     assert switches(algo="multi-turn", rescale=True) == switches(anneal=False) == (True, False)
-    paper = settings_for("maze", True, "paper", {})
+    paper = settings_for("maze", "pretrained", "paper", {})
     assert (paper.episodes, paper.turns, paper.temperature, paper.history) == (256, 30, 1, True)
 
 
@@ -71,6 +71,8 @@ def test_each_rule_has_its_own_switch():
         ("maze", {"preset": "paper"}, "needs a --model"),
         ("maze", {"model": "uniform"}, "no weights"),
         ("maze", {"algo": "entire-plan", "anneal": True}, "no limit to anneal"),
+        (["maze", "taxi"], {}, "one environment"),
+        (lambda: None, {}, "takes one argument"),
         ("missing.py:level", {}, "no such file"),
     ],
 )

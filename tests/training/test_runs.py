@@ -115,7 +115,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(tmp_pa
         fp.train("maze", tmp_path, progress=progress, **BRIEF)
     assert all(t.isfinite().all() for t in load_file(tmp_path / "checkpoint.safetensors").values())
     monkeypatch.undo()
-    assert fp.train("maze", tmp_path, **BRIEF)["episodes"] == 32
+    assert fp.train("maze", tmp_path, learning_rate=1e-4, **BRIEF)["episodes"] == 32
 
 
 def test_two_processes_keep_one_model(tmp_path):
@@ -156,6 +156,62 @@ def test_any_problem_is_an_environment(tmp_path, environment, unseen):
     assert summary["unseen"] == unseen
     if not unseen:
         assert summary["warm_start"]["single_turn_success"] == 1
+
+
+class Chain:
+    """Only the search gets to its end. Its optional parts are methods."""
+
+    def __init__(self, length, colours):
+        self.length, self.colours = length, colours
+
+    def start(self):
+        return 0
+
+    def actions(self, state):
+        return ["finish"] if state == self.length else ["go on", "reset"]
+
+    def step(self, state, action):
+        return 0 if action == "reset" else state + 1
+
+    def goal(self, state):
+        return state > self.length
+
+    def words(self, state):
+        return [f"at {state}", self.length]
+
+    def layout(self):
+        return self.colours
+
+    def group(self):
+        return self.length
+
+
+def chains(length):
+    return lambda random: Chain(length, {f"colour {random.random()}", "red"})
+
+
+def test_a_tiny_model_knows_every_word_of_a_plan_and_never_resumes_in_another_world(tmp_path):
+    summary = fp.train(chains(15), tmp_path, **BRIEF)
+    assert list(summary["groups"]) == ["15"]
+    assert {"!finish", "!go_on", "at_15", "15"} <= AutoTokenizer.from_pretrained(
+        tmp_path
+    ).vocab.keys()
+    with pytest.raises(fp.InputError, match="different settings"):
+        fp.train(chains(3), tmp_path, **BRIEF)
+
+
+def test_a_tiny_model_trains_on_in_its_own_words(learned, tmp_path):
+    settings = {k: v for k, v in BRIEF.items() if k not in ("width", "warm_start")}
+    settings |= {"model": learned[0], "thinking": False, "check_levels": 30}
+    assert fp.train("maze", tmp_path, **settings)["untrained"]["single_turn_success"] > 0.2
+    with pytest.raises(fp.InputError, match="another game"):
+        fp.train("taxi", tmp_path / "taxi", **settings)
+
+
+def test_the_cure_that_an_error_names_is_accepted(tmp_path):
+    with pytest.raises(fp.InputError, match="Raise --context"):
+        fp.train("maze", tmp_path, context=24, **BRIEF)
+    assert fp.train("maze", tmp_path, **BRIEF)["episodes"] == 32
 
 
 def test_a_folder_that_holds_a_model_is_left_alone(tmp_path):

@@ -30,10 +30,11 @@ _SHOWN = {
 def training_display() -> Iterator[Callable[[str, int, int, Mapping[str, float]], None]]:
     console = Console(stderr=True)
     bar, live = Progress(console=console), Live(console=console, transient=True)
-    task, stage_before, logged = bar.add_task(""), "", 0.0
+    task, stage_before, logged, saved = bar.add_task(""), "", 0.0, False
 
     def update(stage: str, done: int, total: int, figures: Mapping[str, float]) -> None:
-        nonlocal stage_before, logged
+        nonlocal stage_before, logged, saved
+        saved |= stage == "PPO"
         parts = [form.format(figures[name]) for name, form in _SHOWN.items() if name in figures]
         if console.is_terminal:
             if stage != stage_before:
@@ -49,7 +50,7 @@ def training_display() -> Iterator[Callable[[str, int, int, Mapping[str, float]]
     try:
         yield update
     except KeyboardInterrupt:
-        if stage_before:
+        if saved:
             tell("The same command resumes the run from its last checkpoint.")
         raise
     finally:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from foreplan.cli.terminal import add_command, show, show_json
+from foreplan.core.words import counted
 from foreplan.training.settings import PRESETS, Settings, specs
 
 if TYPE_CHECKING:
@@ -72,15 +73,16 @@ def run(given: Namespace) -> int:
 
 
 def as_text(summary: Mapping[str, Any], folder: str) -> str:
-    rows = {"untrained": summary["untrained"], "warm start": summary["warm_start"]}
-    rows |= {"trained": summary}
+    rows = {f"untrained ({summary['untrained']['levels']})": summary["untrained"]}
+    rows |= {"warm start": summary["warm_start"], "trained": summary}
     rows |= {f"  {name} ({one['levels']:,})": one for name, one in summary["groups"].items()}
     rows |= {f"harder: {name}": one for name, one in summary["harder"].items()}
     width = max(map(len, rows))
-    kind = "unseen levels" if summary["unseen"] else "levels, too few to keep any from training"
+    levels = counted(summary["test_levels"], "unseen level" if summary["unseen"] else "level")
+    seen = "" if summary["unseen"] else ": too few to keep any from training"
     return "\n".join(
         [
-            f"{summary['environment']}, tested on {summary['test_levels']:,} {kind}",
+            f"{summary['environment']}, tested on {levels}{seen}",
             f"{'':{width}}  single-turn  multi-turn",
             *[f"{name:{width}}  {_RATES.format_map(one)}" for name, one in rows.items() if one],
             f"{summary['episodes']:,} episodes, {summary['seconds']:.0f} s. The model: {folder}",

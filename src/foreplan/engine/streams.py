@@ -18,6 +18,7 @@ from foreplan.engine.network import Network, body_of
 Rows = NDArray[np.int64]
 
 _PASS_TOKENS = 8192
+_PASS_PAIRS = 2**23  # Of a query and a key, for each head.
 _WORTH_SHARING = 16
 
 
@@ -52,7 +53,9 @@ class CachedStreams:
                     held[at[1:], :, :shared] = held[at[0], :, :shared].clone()
                 self._lengths[at] = shared
                 tokens = [one[shared:] for one in tokens]
-        size = max(1, _PASS_TOKENS // max(map(len, tokens)))
+        most = max(map(len, tokens))
+        extent = most + int(self._lengths[at].max())
+        size = max(1, min(_PASS_TOKENS, _PASS_PAIRS // extent) // most)
         starts = range(0, len(at), size)
         return torch.cat([self._pass(at[i : i + size], tokens[i : i + size]) for i in starts])
 

@@ -23,26 +23,24 @@ def _play(run: Run, turns: int) -> Result:
     dialect, model = dialect_of(run.model.traits), run.model
     if model.is_control:
         raise InputError(f'"{model.name}" cannot play: name a language model.')
-    episode, forgotten = Episode(run.subject, dialect), 0
+    episode, history = Episode(run.subject, dialect), list[tuple[str, str]]()
     while not episode.solved and len(episode.turns) < turns:
-        forgotten = forgotten if dialect.history else len(episode.turns)
-        history = tuple(
-            (turn.observation, _whole(turn.reply, dialect.stop))
-            for turn in episode.turns[forgotten:]
-        )
-        chat = Chat(episode.observation, dialect.instruction(run.subject), history)
+        chat = Chat(episode.observation, dialect.instruction(run.subject), tuple(history))
         # A greedy model would repeat a turn that failed.
         temperature = run.options.get("temperature", 1.0 if episode.turns else 0.0)
+        request = Generate(chat, dialect.stop, dialect.turn_tokens, temperature)
         try:
-            (reply,) = model.answer(
-                [Generate(chat, dialect.stop, dialect.turn_tokens, temperature)]
-            )
+            (reply,) = model.answer([request])
         except PromptTooLong:
             if not history:
                 raise
-            forgotten = len(episode.turns)
+            history = []
             continue
         turn = episode.take(reply.texts[0], cut_off=any(reply.cut_off))
+        if dialect.history:
+            # A reply comes without the text that stopped it.
+            ending = "".join(dialect.stop) if turn.names else ""
+            history.append((turn.observation, turn.reply + ending))
         if turn.names is None:
             model.unusable(reply, 0)
     played = counted(len(episode.turns), "turn")
@@ -51,8 +49,3 @@ def _play(run: Run, turns: int) -> Result:
         result = run.subject.replay(episode.effective, f"played in {played}")
     details = {"turns": len(episode.turns), "actions_tried": episode.actions}
     return replace(result, details=result.details | details)
-
-
-def _whole(reply: str, stop: tuple[str, ...]) -> str:
-    """A reply comes without the text that ended it."""
-    return reply + "".join(stop[:1])

@@ -1,8 +1,9 @@
 """Where a run's levels come from: a game, a user's generator, or files of problems."""
 
 import os
-import runpy
+import re
 from collections.abc import Sequence
+from inspect import signature
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -11,6 +12,7 @@ from foreplan.bench.cases import PlanCase
 from foreplan.bench.suites import load_suite
 from foreplan.core.deadline import NEVER
 from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.scripts import run_script
 from foreplan.core.seeds import stable_seed
 from foreplan.methods.subject import OwnSubject, RuleSubject, Subject
 from foreplan.strips.load import load_problem
@@ -18,14 +20,15 @@ from foreplan.strips.rules import RuleProblem
 from foreplan.tasks.games.levels import GAMES, Generator, draw, is_for_tests
 
 _TRIES = 100
+_DIGESTED = 20
 
 
 class Environment:
     """Levels for training, and others for tests."""
 
-    def __init__(self, name: str, levels: Generator | Sequence[Any], data: str = "") -> None:
-        self.name, self.data = name, data
-        self.harder = [game for game in GAMES if game.startswith(f"{name}-") and not data]
+    def __init__(self, name: str, levels: Generator | Sequence[Any]) -> None:
+        self.name, self.game = name, name if GAMES.get(name) is levels else ""
+        self.harder = [game for game in GAMES if game.startswith(f"{self.game}-")]
         self._generator = levels if callable(levels) else None
         self._fixed: dict[bool, list[Subject]] = {False: [], True: []}
         for problem in () if callable(levels) else levels:
@@ -47,6 +50,20 @@ class Environment:
             return random.choices(fixed, k=count)
         return [self._drawn(self._generator, random, test) for _ in range(count)]
 
+    def digest(self) -> str:
+        """Of a few steps in a few levels, so that a run never resumes in a changed world."""
+        if self.game:
+            return ""
+        random, seen = Random(0), [str(len(self._fixed[False]))]
+        for level in self.levels(_DIGESTED, "digest") + self.levels(1, "digest", test=True):
+            world, state = level.world, level.world.start()
+            seen.append(level.wording.rules)
+            for _ in range(_DIGESTED):
+                seen.append(level.wording.situation(state))
+                if actions := world.actions(state):
+                    state = world.predict(state, random.choice(actions))[0]  # type: ignore[index]
+        return f"{stable_seed(*seen):x}"
+
     def _drawn(self, generator: Generator, random: Random, test: bool) -> Subject:
         for _ in range(_TRIES):
             if level := _unsolved(draw(generator, random, test=test)):
@@ -64,42 +81,49 @@ def _unsolved(problem: Any) -> Subject | None:
 def environment_of(source: Any) -> Environment:
     """From a game's name, a path, `file.py:function`, a generator, a problem, or several."""
     if callable(source):
-        return Environment(getattr(source, "__name__", "environment"), source, "a generator")
+        return Environment(getattr(source, "__name__", "environment"), _checked(source))
     if not isinstance(source, str | os.PathLike):
         problems = list(source) if isinstance(source, Sequence) else [source]
         if problems and isinstance(problems[0], str | os.PathLike):
-            return _from_pddl(*problems) if problems[1:] else environment_of(problems[0])
-        return Environment("problems", problems, f"{len(problems)} given")
+            return _from_paths(*map(os.fspath, problems))
+        return Environment("problems", problems)
     if (text := os.fspath(source)) in GAMES:
         return Environment(text, GAMES[text])
-    script, _, function = text.rpartition(":")
-    if script.endswith(".py") or text.endswith(".py"):
-        script, function = (script, function) if script.endswith(".py") else (text, "level")
-        return Environment(f"{Path(script).name}:{function}", _function(script, function), "a file")
+    if found := re.fullmatch(r"(.*\.py)(?::(\w+))?", text):
+        script, name = found[1], found[2] or "level"
+        if not callable(function := run_script(script).get(name)):
+            raise InputError(f"{script} has no function {name}(random) that returns a level.")
+        return Environment(f"{Path(script).name}:{name}", _checked(function))
     if not os.path.exists(text):
         hint = did_you_mean(text, GAMES) or f" The games are: {', '.join(GAMES)}."
         raise InputError(f'unknown environment "{text}": it is no game and no file.{hint}')
     if text.lower().endswith(".pddl"):
         raise InputError(f"{text}: PDDL needs the domain, then one or more problems; or a folder.")
-    suite = load_suite(Path(text))
-    problems = [case.load() for case in suite.cases if isinstance(case, PlanCase)]
+    return Environment(Path(text).resolve().name, _problems_in(text))
+
+
+def _from_paths(first: str, *others: str) -> Environment:
+    if not others:
+        return environment_of(first)
+    if games := GAMES.keys() & {first, *others}:
+        raise InputError(f'a run has one environment: give "{min(games)}" alone.')
+    if not first.lower().endswith(".pddl"):
+        return Environment("problems", [p for path in (first, *others) for p in _problems_in(path)])
+    # A pattern such as *.pddl names the domain again.
+    problems = [load_problem(first, path) for path in others if path != first]
+    return Environment(Path(first).name, problems)
+
+
+def _problems_in(path: str) -> list[Any]:
+    problems = [case.load() for case in load_suite(Path(path)).cases if isinstance(case, PlanCase)]
     if not problems:
-        raise InputError(f"{text} holds questions, and training needs problems to act in.")
-    return Environment(suite.name, problems, suite.data_hash)
+        raise InputError(f"{path} holds questions, and training needs problems to act in.")
+    return problems
 
 
-def _from_pddl(domain: str, *paths: str) -> Environment:
-    problems = [load_problem(domain, path) for path in paths]
-    digest = stable_seed(
-        repr([(one.init, one.goal, one.goal_formulas, one.domain.actions) for one in problems])
-    )
-    return Environment(problems[0].domain.name, problems, f"{digest:x}")
-
-
-def _function(script: str, name: str) -> Generator:
-    if not os.path.isfile(script):
-        raise InputError(f"{script}: there is no such file.")
-    function: Generator | None = runpy.run_path(script).get(name)
-    if not callable(function):
-        raise InputError(f"{script} has no function {name}(random) that returns a level.")
-    return function
+def _checked(generator: Generator) -> Generator:
+    try:
+        signature(generator).bind(Random())
+    except TypeError:
+        raise InputError("a generator of levels takes one argument, a random.Random.") from None
+    return generator

@@ -45,11 +45,11 @@ def save_checkpoint(folder: Path, state: State, tensors: Mapping[str, Tensor]) -
     write_lines(folder / "metrics.jsonl", state.curve)
 
 
-def load_checkpoint(folder: Path) -> tuple[State, dict[str, Tensor]] | None:
+def load_checkpoint(folder: Path) -> tuple[State | None, dict[str, Tensor]]:
     for draft in folder.glob(".foreplan-*.tmp"):
         draft.unlink()  # A run was killed as it saved.
     if not (path := folder / CHECKPOINT).exists():
-        return None
+        return None, {}
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata()

@@ -46,15 +46,15 @@ class Player(NamedTuple):
 
 class Policy(nn.Module):
     def __init__(
-        self, module: Any, tokenizer: Any, *, lora: int, mixed: bool, context: int, tiny: bool
+        self, module: Any, tokenizer: Any, *, lora: int, mixed: bool, context: int
     ) -> None:
         super().__init__()
         self.tokenizer, self.text, self.mixed = tokenizer, Text(tokenizer), mixed
         self.context = min(context, context_length(module.config.get_text_config()))
         ends = module.generation_config.eos_token_id
         self.end_tokens = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-        self._playing_in = torch.bfloat16 if mixed and not tiny else torch.float32
-        self.plays_as_it_learns = tiny or not mixed
+        self._playing_in = torch.bfloat16 if mixed else torch.float32
+        self.plays_as_it_learns = not mixed
         """If not, rounding sets the engine's probabilities a little apart from the trainer's."""
         self._network = _fastest_network(module.eval(), self.context)
         self.value = nn.Linear(module.get_output_embeddings().weight.shape[1], 1)

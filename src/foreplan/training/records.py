@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from foreplan.tasks.play.dialects import Level, own_problem
 from foreplan.tasks.play.episode import Episode
+from foreplan.worlds.own import optional_part
 
 
 class Tested(NamedTuple):
@@ -23,7 +24,7 @@ class Tested(NamedTuple):
         return cls(
             episode.solved and len(episode.turns) == 1,
             episode.solved,
-            str(getattr(own_problem(level), "group", "")),
+            "" if (group := optional_part(own_problem(level), "group")) is None else str(group),
             _picture(level, level.world.start()),
             episode.turns[0].names or [],
         )
@@ -53,7 +54,7 @@ def playback(episode: Episode) -> dict[str, Any]:
         ]
         said = {"observation": turn.observation, "reply": turn.reply}
         turns.append(said | {"malformed": turn.names is None, "steps": steps})
-    legend = getattr(own_problem(level), "legend", None)
+    legend = optional_part(own_problem(level), "legend")
     return {"solved": episode.solved, "legend": legend, "start": start, "turns": turns}
 
 

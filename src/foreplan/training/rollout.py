@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -57,19 +58,21 @@ def play(
     dialect: Dialect,
     temperatures: Sequence[float],
     seed: int,
+    at_once: int = 256,
 ) -> list[Rollout]:
     """An episode on each level, of at most one turn for each temperature."""
     rollouts = [Rollout(Episode(level, dialect)) for level in levels]
-    player = policy.player(len(rollouts))
+    player = policy.player(min(len(rollouts), at_once))
     random = torch.Generator(policy.value.weight.device).manual_seed(seed)
-    for temperature in temperatures:
+    batches = [rollouts[at : at + at_once] for at in range(0, len(rollouts), at_once)]
+    for batch, temperature in product(batches, temperatures):
         unread = {}
-        for row, rollout in enumerate(rollouts):
+        for row, rollout in enumerate(batch):
             if not rollout.episode.solved:
                 unread[row] = prompt(policy, rollout.episode, rollout.contexts)
                 if not rollout.contexts[-1].own:
                     player.streams.forget(row)
-        _turn(policy, player, rollouts, unread, temperature, random)
+        _turn(policy, player, batch, unread, temperature, random)
     return rollouts
 
 

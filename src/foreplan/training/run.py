@@ -1,5 +1,6 @@
 """`train`: checks what is asked before anything slow is loaded, then hands it to the trainer."""
 
+import json
 import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -9,13 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from foreplan.bench import store
+from foreplan.core.atomic import write_text
 from foreplan.core.errors import InputError
-from foreplan.core.files import FilePath
+from foreplan.core.files import FilePath, read_source
 from foreplan.core.words import listed
+from foreplan.strips.jsonfile import read_json
+from foreplan.tasks.play.dialects import Words, dialect_of
 from foreplan.training.environment import environment_of
-from foreplan.training.settings import settings_for
+from foreplan.training.settings import Start, settings_for
 
 _NEEDS = ("torch", "transformers", "accelerate", "peft", "tensorboard")
+# The cures for what can stop a run midway.
+_ADJUSTABLE = ("learning_rate", "precision", "context", "pass_tokens", "playing")
 
 
 def train(
@@ -43,36 +49,50 @@ def train(
         ModelError: The loss is not finite. The last good checkpoint is kept.
     """
     source, folder = environment_of(environment), Path(out)
-    chosen = settings_for(source.name, model is not None, preset, settings)
+    if missing := [package for package in _NEEDS if not find_spec(package)]:
+        raise InputError(f'training needs {listed(missing)}: pip install "foreplan[train]"')
     if model is not None and not isinstance(model, str | os.PathLike):
         raise InputError("train takes a model's name or folder, not a loaded model.")
     name = None if model is None else os.fspath(model)
-    if name is not None and (name == "uniform" or name.startswith("openai:")):
-        raise InputError(f'"{name}" has no weights here to train: give a name or a folder.')
-    if missing := [package for package in _NEEDS if not find_spec(package)]:
-        raise InputError(f'training needs {listed(missing)}: pip install "foreplan[train]"')
-    record = {"kind": "training", "environment": source.name, "data": source.data, "model": name}
-    record |= asdict(chosen)
+    start = "new" if name is None else _kind_of(name)
+    chosen = settings_for(source.game, start, preset, settings)
+    record = {"kind": "training", "environment": source.name, "data": source.digest()}
+    record |= {"model": name} | asdict(chosen)
     # Under a launcher, the first process alone looks at the folder.
-    is_first = os.environ.get("RANK", "0") == "0"
-    if is_first and not store.check_settings(folder, record) and _holds_a_model(folder):
-        raise InputError(f"{folder} holds a model that this would replace. Choose another --out.")
-    source.levels(1, "rehearsal", test=True)
-    if name is not None:
-        from foreplan.engine.files import model_folder
-
-        model_folder(name)
+    if is_first := os.environ.get("RANK", "0") == "0":
+        _check(folder, record)
 
     from foreplan.training.trainer import Trainer
 
     with ExitStack() as stack:
-        trainer = Trainer(source, name, chosen, progress)
+        trainer = Trainer(source, name, chosen, progress, tiny=start != "pretrained")
         if is_first:
             stack.enter_context(store.held(folder))
+            before = _check(folder, record)
+            if before:
+                write_text(folder / "settings.json", json.dumps(before | record))
             store.record_settings(folder, record)
         return trainer.run(folder)
 
 
-def _holds_a_model(folder: Path) -> bool:
+def _kind_of(name: str) -> Start:
+    if name == "uniform" or name.startswith("openai:"):
+        raise InputError(f'"{name}" has no weights here to train: give a name or a folder.')
+    from foreplan.engine.files import model_folder
+
+    config = read_json(read_source(model_folder(name) / "config.json"), dict[str, Any])
+    dialect = dialect_of({"plays": config.get("foreplan")})
+    return "tiny" if isinstance(dialect, Words) else "pretrained"
+
+
+def _check(folder: Path, record: Mapping[str, Any]) -> dict[str, Any]:
+    """What the folder has recorded, if this run may go on there."""
+    fixed = {"kind": record["kind"]}
+    if (folder / "checkpoint.safetensors").exists():
+        free = () if (folder / "summary.json").exists() else _ADJUSTABLE
+        fixed = {name: value for name, value in record.items() if name not in free}
+    before = store.check_settings(folder, fixed)
     names = ("*config.json", "tokenizer*", "*.safetensors", "*.jsonl", "chat_template.jinja")
-    return any(any(folder.glob(name)) for name in names)
+    if not before and any(any(folder.glob(name)) for name in names):
+        raise InputError(f"{folder} holds a model that this would replace. Choose another --out.")
+    return before

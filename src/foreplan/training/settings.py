@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.methods.options import Spec, check_number
@@ -56,6 +56,7 @@ class Settings:
     depth: Annotated[int, Spec("the tiny model's layers", 1)] = 2
     context: Annotated[int, Spec("the most tokens in a context; then history is dropped", 8)] = 1024
     pass_tokens: Annotated[int, Spec("the most tokens in a backward pass: memory", 1)] = 1536
+    playing: Annotated[int, Spec("the most episodes that play at once: memory", 1)] = 256
 
     test_levels: Annotated[int, Spec("unseen levels in the last test", 1)] = 1000
     checks: Annotated[int, Spec("how often in a run to test and save", 1)] = 20
@@ -68,14 +69,16 @@ PRESETS: dict[str, dict[str, Any]] = {
     "lora": _PRETRAINED
     | {"lora": 16, "iterations": 30, "episodes": 32, "turns": 3, "anneal_every": 10}
     | {"learning_rate": 3e-4, "warm_rate": 2e-3, "warm_start": 20, "context": 2048}
-    | {"entropy": 0.0, "test_levels": 100, "checks": 5, "check_levels": 32},
+    | {"playing": 64, "entropy": 0.0, "test_levels": 100, "checks": 5, "check_levels": 32},
     # The paper gives the batch, the temperature, the turns and the history. The rest is ours.
     "paper": _PRETRAINED
     | {"episodes": 256, "temperature": 1.0, "turns": 30, "anneal_every": 100, "warm_start": 0}
-    | {"learning_rate": 1e-6, "warm_rate": 1e-5, "entropy": 0.001, "gae_lambda": 1.0}
+    | {"learning_rate": 1e-6, "warm_rate": 1e-5, "entropy": 0.001, "gae_lambda": 1.0, "playing": 8}
     | {"turn_tokens": 2048, "context": 16384, "pass_tokens": 16384, "test_levels": 256},
 }
-_LONGER_PLANS = {"sokoban": 21, "taxi": 29}
+_TURN_TOKENS = {"maze": Settings.turn_tokens, "sokoban": 21, "taxi": 29}
+Start = Literal["new", "tiny", "pretrained"]
+"""The model that a run starts from."""
 
 
 @cache
@@ -84,24 +87,24 @@ def specs() -> dict[str, tuple[type, Spec]]:
     return {name: (hint.__origin__, hint.__metadata__[0]) for name, hint in hints.items()}
 
 
-def settings_for(
-    environment: str, has_model: bool, preset: str | None, given: Mapping[str, Any]
-) -> Settings:
+def settings_for(game: str, start: Start, preset: str | None, given: Mapping[str, Any]) -> Settings:
     """The preset, then the algorithm, then what was given. None gives nothing."""
     given = {name: value for name, value in given.items() if value is not None}
     for name, value in given.items():
         _check(name, value)
-    preset = preset or ("lora" if has_model else "tiny")
+    preset = preset or ("lora" if start == "pretrained" else "tiny")
     if preset not in PRESETS:
         raise InputError(f'unknown preset "{preset}". There are: {", ".join(PRESETS)}.')
-    if not has_model and (preset != "tiny" or given.get("lora")):
-        raise InputError(f"{'LoRA' if preset == 'tiny' else 'that preset'} needs a --model.")
-    if has_model and given.keys() & {"width", "depth"}:
-        raise InputError("width and depth are for the tiny model, not a --model.")
+    if start != "pretrained" and (preset != "tiny" or given.get("lora")):
+        asked = "LoRA" if preset == "tiny" else "that preset"
+        raise InputError(f"{asked} needs a --model that is pretrained.")
+    if start != "new" and given.keys() & {"width", "depth"}:
+        raise InputError("width and depth are for a new tiny model, not a --model.")
     settings = Settings(**PRESETS[preset])
-    if preset == "tiny" and not environment.startswith("maze"):
-        tokens = _LONGER_PLANS.get(environment.partition("-")[0], 33)
-        settings = replace(settings, turn_tokens=tokens)
+    if preset == "tiny":
+        settings = replace(settings, turn_tokens=_TURN_TOKENS.get(game, 33))
+    if start == "tiny":
+        settings = replace(settings, warm_start=0)
     if preset == "lora" and given.get("lora") == 0:
         settings = replace(settings, learning_rate=1e-5, warm_rate=1e-4)
     settings = replace(settings, **ALGORITHMS[given.get("algo", "wmact")] | given)

@@ -1,14 +1,17 @@
 """A tiny model from scratch: a stock Llama with a token for each word of an environment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from random import Random
 from typing import Any
 
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
-from foreplan.tasks.play.dialects import Level, Words, notes_on, own_problem, words_of
+from foreplan.methods.subject import Subject
+from foreplan.tasks.play.dialects import Words, as_word, notes_on, own_problem, words_of
 from foreplan.training.settings import Settings
+from foreplan.training.warm import plan_for
+from foreplan.worlds.own import optional_part
 
 _SPECIAL = ["<unknown>", "<turn>", "<end>"]
 _TEMPLATE = (
@@ -17,9 +20,10 @@ _TEMPLATE = (
 )
 _HEAD_SIZE = 8
 _WALK = 40
+_PLANNED = 30
 
 
-def tiny_model(levels: Sequence[Level], settings: Settings) -> tuple[Any, Any]:
+def tiny_model(levels: Sequence[Subject], settings: Settings) -> tuple[Any, Any]:
     """The module and its tokenizer. The words are those met in the levels."""
     words = [*_SPECIAL, *sorted(_vocabulary(levels, settings.thinking) - {*_SPECIAL})]
     backend = Tokenizer(models.WordLevel({w: n for n, w in enumerate(words)}, _SPECIAL[0]))
@@ -42,20 +46,28 @@ def tiny_model(levels: Sequence[Level], settings: Settings) -> tuple[Any, Any]:
     return LlamaForCausalLM(config), tokenizer
 
 
-def _vocabulary(levels: Sequence[Level], thinking: bool) -> set[str]:
-    """What the levels declare, or else what random walks meet."""
-    dialect, random, words = Words(), Random(0), set[str]()
-    if hasattr(problem := own_problem(levels[0]), "vocabulary") and hasattr(problem, "moves"):
-        actions = [dialect.first(dialect.name(levels[0], move)).strip() for move in problem.moves]
-        return {*problem.vocabulary(), *actions}
-    for level in levels:
+def _vocabulary(levels: Sequence[Subject], thinking: bool) -> set[str]:
+    """What the levels declare, or else what is met on random walks and on the search's plans."""
+    dialect, random, problem = Words(), Random(0), own_problem(levels[0])
+
+    def spelt(level: Subject, actions: Iterable[Any]) -> set[str]:
+        return {dialect.first(dialect.name(level, action)).strip() for action in actions}
+
+    words = spelt(levels[0], moves := optional_part(problem, "moves") or ())
+    if declared := optional_part(problem, "vocabulary"):
+        words.update(map(as_word, declared))
+        if moves:
+            return words
+    walks = [(level, [None] * _WALK) for level in levels]
+    for level, steps in (*walks, *[(level, plan_for(level)) for level in levels[:_PLANNED]]):
         world = level.world
         state = start = world.start()
-        for _ in range(_WALK):
+        for step in steps:
             words.update(words_of(level, state))
             if not (actions := world.actions(state)):
                 break
-            words.update(dialect.first(dialect.name(level, one)).strip() for one in actions)
-            before, state = state, world.predict(state, random.choice(actions))[0]
+            words |= spelt(level, actions)
+            action = random.choice(actions) if step is None else step
+            before, state = state, world.predict(state, action)[0]  # type: ignore[index]
             words.update(notes_on(level, start, before, state) if thinking else ())
     return words

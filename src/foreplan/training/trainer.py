@@ -4,8 +4,10 @@ Several processes each play their share of the episodes, and average their gradi
 """
 
 import json
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -14,7 +16,7 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator
-from accelerate.utils import broadcast_object_list, gather_object
+from accelerate.utils import DistributedDataParallelKwargs, broadcast_object_list, gather_object
 from torch import Tensor
 
 from foreplan.core.atomic import write_text
@@ -36,23 +38,33 @@ from foreplan.training.wmact import annealed_turn_limit
 Progress = Callable[[str, int, int, Mapping[str, float]], None]
 """Is told the stage, the steps done, the steps in all, and the latest figures."""
 
+_SHARDED = ("FSDP", "DEEPSPEED", "MEGATRON_LM")
 _SAMPLES = 6
+_UNTRAINED_LEVELS = 64  # It takes the longest, since it fails in every turn.
 
 
 class Trainer:
     def __init__(
-        self, environment: Environment, model: str | None, settings: Settings, progress: Progress
+        self,
+        environment: Environment,
+        model: str | None,
+        settings: Settings,
+        progress: Progress,
+        *,
+        tiny: bool = True,
     ) -> None:
         self.environment, self.settings = environment, settings
-        self.accelerator = accelerator = Accelerator(cpu=not torch.cuda.is_available())
+        self.accelerator = accelerator = _accelerator()
         self.rank, self.processes = accelerator.process_index, accelerator.num_processes
         if settings.episodes < self.processes * settings.minibatches:
             raise InputError("episodes must be at least minibatches times the processes.")
         self.progress: Progress = progress if self.rank == 0 else lambda *_: None
         turn_tokens = settings.turn_tokens * (1 + settings.thinking)
-        dialect = Prose if model else Words
+        dialect = Words if tiny else Prose
         self.dialect = dialect(settings.thinking, settings.history, turn_tokens, settings.turns)
-        self.policy = policy_for(model, environment, settings, accelerator.device)
+        self.roomy = replace(self.dialect, turn_tokens=2 * turn_tokens)
+        """For levels that may need longer plans than those of training."""
+        self.policy = policy_for(model, environment, settings, accelerator.device, tiny=tiny)
         self.descent = Descent(self.policy, accelerator, settings.optimizer)
         self.reference: dict[str, Tensor] = {}
         first_limit = 1 if settings.algo == "entire-plan" else settings.turns
@@ -74,33 +86,36 @@ class Trainer:
                     if done * settings.checks % settings.iterations < settings.checks:
                         figures, since = self._check(folder, since) | figures, []
                     log(figures)
+                return self._finish(folder)
             except ModelError as error:
-                kept = (folder / files.CHECKPOINT).exists() and self.state.curve
-                last = (
-                    f" The checkpoint of iteration {kept[-1]['iteration']} is kept." if kept else ""
-                )
-                advice = "Try a lower --learning-rate, or --precision float32."
-                raise ModelError(f"training stopped: {error}{last} {advice}") from None
-        return self._finish(folder)
+                rate = "--learning-rate" if self.state.curve else "--warm-rate"
+                cause = f"{error} Try a lower {rate}, or --precision float32."
+            except torch.OutOfMemoryError:
+                cause = "the device is out of memory. Lower --playing or --pass-tokens."
+        for last in self.state.curve[-1:]:
+            cause += f" The checkpoint of iteration {last['iteration']} is kept."
+        raise ModelError(f"training stopped: {cause}")
 
     def begin(self) -> None:
         settings, baselines = self.settings, self.state.baselines
-        baselines["untrained"] = rates(self._tested("test", min(settings.check_levels, 64)))
+        self.progress("testing", 0, 1, {})
+        untrained = self._tested("test", min(settings.check_levels, _UNTRAINED_LEVELS))
+        baselines["untrained"] = rates(untrained) | {"levels": len(untrained)}
         for step in range(settings.warm_start):
-            seed = self._seed("warm", step)
-            levels = self.environment.levels(max(1, self._share(settings.warm_episodes)), seed)
+            seed, count = self._seed("warm", step), max(1, self._share(settings.warm_episodes))
+            levels = warm.solvable(self.environment, count, seed)
             contexts = warm.examples(self.policy, levels, self.dialect, Random(seed))
             loss = self.descent.step(
                 Batch(contexts, settings.pass_tokens, self.accelerator.device),
                 range(len(contexts)),
-                # The value head takes part, since all processes expect a gradient for each weight.
-                lambda reading, _: 0 * reading.values - reading.logprobs,
+                lambda reading, _: -reading.logprobs,
                 settings.warm_rate * min(1, 4 * (1 - step / settings.warm_start)),
             )
             self.progress("warm start", step + 1, settings.warm_start, {"loss": loss})
         self.descent.restart()
         baselines["warm_start"] = None
         if settings.warm_start:
+            self.progress("testing", 0, 1, {})
             baselines["warm_start"] = rates(self._tested("test", settings.test_levels))
         if settings.kl:
             self.reference = {n: p.detach().clone() for n, p in self.policy.learned().items()}
@@ -111,7 +126,7 @@ class Trainer:
         seed = self._seed("ppo", state.iteration)
         levels = self.environment.levels(self._share(settings.episodes), seed)
         temperatures = [settings.temperature] * state.turn_limit
-        rollouts = play(self.policy, levels, self.dialect, temperatures, seed)
+        rollouts = play(self.policy, levels, self.dialect, temperatures, seed, settings.playing)
         rate = settings.learning_rate * (1 - state.iteration / settings.iterations)
         figures = ppo.update(self.descent, rollouts, settings, rate, self.reference, Random(seed))
         episodes = [rollout.episode for rollout in rollouts]
@@ -140,17 +155,17 @@ class Trainer:
 
     @torch.no_grad()
     def _resume(self, folder: Path) -> bool:
-        (saved,) = broadcast_object_list(
-            [files.load_checkpoint(folder) if self.rank == 0 else None]
-        )
-        if saved is None:
+        state, tensors = files.load_checkpoint(folder) if self.rank == 0 else (None, {})
+        state, shapes = broadcast_object_list([state, {n: t.shape for n, t in tensors.items()}])
+        if state is None:
             return False
-        (self.state, tensors), learned = saved, self.policy.learned()
-        shapes = {n[6:]: t.shape for n, t in tensors.items() if n.startswith("model/")}
-        if shapes != {name: parameter.shape for name, parameter in learned.items()}:
+        self.state, learned = state, self.policy.learned()
+        weights = {name: shape for name, shape in shapes.items() if name.startswith("model/")}
+        if weights != {f"model/{name}": parameter.shape for name, parameter in learned.items()}:
             raise InputError(f"{folder}: its checkpoint is of another model. Choose another --out.")
         moments = self.descent.moments()
-        for key, tensor in tensors.items():
+        for key in shapes:
+            (tensor,) = broadcast_object_list([tensors.pop(key, None)])
             kind, _, name = key.partition("/")
             tensor = tensor.to(self.accelerator.device, copy=True)
             if kind == "model":
@@ -188,7 +203,7 @@ class Trainer:
             "episodes_per_second": played and played / state.ppo_seconds,
         }
         if self.rank == 0:
-            files.save_model(folder, self.policy, self.dialect.traits())
+            files.save_model(folder, self.policy, self.roomy.traits())
             rows = ({"level": t.level, "actions": t.actions, "solved": t.at_once} for t in tested)
             files.write_lines(folder / "test_episodes.jsonl", rows)
             files.write_lines(folder / "samples.jsonl", map(playback, episodes[:_SAMPLES]))
@@ -204,19 +219,11 @@ class Trainer:
     def _played(self, kind: str, count: int, source: Environment) -> list[Episode]:
         """This process's share of a test. A greedy model would repeat a turn that failed."""
         levels = source.levels(count, self.settings.seed, kind, test=True)
-        levels, size = levels[self.rank :: self.processes], self._share(self.settings.episodes)
-        temperatures = [0.0] + [1.0] * (self.settings.turns - 1)
-        return [
-            rollout.episode
-            for at in range(0, len(levels), size)
-            for rollout in play(
-                self.policy,
-                levels[at : at + size],
-                self.dialect,
-                temperatures,
-                self._seed(kind, at),
-            )
-        ]
+        dialect = self.dialect if source is self.environment else self.roomy
+        temperatures, seed = [0.0] + [1.0] * (self.settings.turns - 1), self._seed(kind, 0)
+        mine = levels[self.rank :: self.processes]
+        rollouts = play(self.policy, mine, dialect, temperatures, seed, self.settings.playing)
+        return [rollout.episode for rollout in rollouts]
 
     def _tensorboard(self, folder: Path, stack: ExitStack) -> Callable[[Mapping[str, float]], None]:
         if self.rank:
@@ -244,6 +251,16 @@ class Trainer:
     def _tick(self) -> None:
         last, self._clock = self._clock, perf_counter()
         self.state.seconds += self._clock - last
+
+
+def _accelerator() -> Any:
+    """Precision is the policy's own affair, whatever a launcher's configuration says."""
+    if any(os.environ.get(f"ACCELERATE_USE_{x}", "").lower() == "true" for x in _SHARDED):
+        raise InputError("each process needs the whole model: launch without FSDP or DeepSpeed.")
+    # Some weights get no gradient: the value head in the warm start, or an idle expert.
+    unused = DistributedDataParallelKwargs(find_unused_parameters=True)
+    on_cpu = not torch.cuda.is_available()
+    return Accelerator(cpu=on_cpu, mixed_precision="no", kwargs_handlers=[unused])
 
 
 def _conduct(episodes: Sequence[Episode]) -> dict[str, float]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
 from itertools import pairwise
 from random import Random
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from foreplan.core.deadline import Deadline, OutOfBudget
 from foreplan.core.errors import InputError
@@ -15,11 +15,14 @@ from foreplan.search.graph import Graph
 from foreplan.strips.planner import find_plan
 from foreplan.tasks.play.dialects import Dialect
 from foreplan.tasks.play.episode import Episode
+from foreplan.training.environment import Environment
 from foreplan.training.policy import Context, Policy
 from foreplan.training.rollout import prompt
 
 _EDGES = 200_000
 _COMPILED_WORK = 200_000_000
+_MISSES = 100
+_PLANS: WeakKeyDictionary[Subject, Sequence[Any]] = WeakKeyDictionary()
 
 
 class _Work(Deadline):
@@ -33,9 +36,26 @@ class _Work(Deadline):
             raise OutOfBudget
 
 
-@lru_cache(maxsize=4096)
+def solvable(environment: Environment, count: int, seed: int) -> list[Subject]:
+    """Those of a batch of levels that a short search solves: at least one."""
+    for again in range(1 + _MISSES // count):
+        levels = environment.levels(count, seed + again)
+        if found := [level for level in levels if plan_for(level)]:
+            return found
+    raise InputError(
+        f"a short search solves none of {max(count, _MISSES)} levels, so there is nothing to warm "
+        "start on. Give the problem a heuristic, or use --warm-start 0."
+    )
+
+
 def plan_for(level: Subject) -> Sequence[Any]:
     """Empty if a short search finds none."""
+    if level not in _PLANS:
+        _PLANS[level] = _search(level)
+    return _PLANS[level]
+
+
+def _search(level: Subject) -> Sequence[Any]:
     if isinstance(level, RuleSubject):
         return find_plan(level.task, work=_COMPILED_WORK).plan or ()
     assert isinstance(level, OwnSubject)
@@ -50,13 +70,7 @@ def examples(
     policy: Policy, levels: Sequence[Subject], dialect: Dialect, random: Random
 ) -> list[Context]:
     """Each teaches a turn that finishes its level, or does as much as a turn has room for."""
-    found = [_example(policy, level, dialect, random) for level in levels if plan_for(level)]
-    if not found:
-        raise InputError(
-            f"a short search solves none of {len(levels)} levels, so there is nothing to warm "
-            "start on. Give the problem a heuristic, or use --warm-start 0."
-        )
-    return found
+    return [_example(policy, level, dialect, random) for level in levels]
 
 
 def _example(policy: Policy, level: Subject, dialect: Dialect, random: Random) -> Context:

@@ -31,6 +31,12 @@ def require(problem: object, parts: Iterable[str], purpose: str) -> None:
         )
 
 
+def optional_part(problem: object, name: str) -> Any:
+    """One that takes no argument, whether it is an attribute or a method. None if it is absent."""
+    part = getattr(problem, name, None)
+    return part() if callable(part) else part
+
+
 class OwnWorld(World[Any, Any]):
     def __init__(self, problem: Any) -> None:
         if isinstance(problem, type):

@@ -8,11 +8,12 @@ from typing import Any
 from foreplan.core.errors import InputError
 from foreplan.core.seeds import stable_seed
 from foreplan.strips.rules import RuleProblem
+from foreplan.tasks.games.grid import GridLevel
 from foreplan.tasks.games.maze import random_maze
 from foreplan.tasks.games.sokoban import random_sokoban
 from foreplan.tasks.games.taxi import random_taxi
-from foreplan.tasks.planning.wording import OwnWording
-from foreplan.worlds.own import OwnWorld
+from foreplan.tasks.planning.wording import OwnWording, in_stable_order
+from foreplan.worlds.own import OwnWorld, optional_part
 
 Generator = Callable[[Random], Any]
 """Makes a level: an instance of a problem class, or a problem with rules."""
@@ -37,7 +38,11 @@ def is_for_tests(level: Any) -> bool:
     if isinstance(level, RuleProblem):
         goal = sorted(map(str, (*level.goal, *level.goal_formulas)))
         layout = sorted(level.init), goal, sorted(level.domain.actions)
-    elif (layout := getattr(level, "layout", None)) is None:
+    elif isinstance(level, GridLevel):
+        layout = level.layout
+    elif (layout := optional_part(level, "layout")) is not None:
+        layout = in_stable_order(layout)
+    else:
         wording = OwnWording(level)
         layout = wording.rules, wording.situation(OwnWorld(level).start())
     return stable_seed(repr(layout)) % _ONE_IN == 0

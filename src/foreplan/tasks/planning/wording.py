@@ -81,13 +81,13 @@ class OwnWording(Wording[Any, Any]):
 
     def __init__(self, problem: Any) -> None:
         self.rules = _dedented(getattr(problem, "instruction", None) or type(problem).__doc__ or "")
-        self._describe = getattr(problem, "describe", _in_stable_order)
+        self._describe = getattr(problem, "describe", in_stable_order)
 
     def situation(self, state: Any) -> str:
         return f"State: {self._describe(state)}"
 
     def step(self, action: Any) -> str:
-        return _in_stable_order(action)
+        return in_stable_order(action)
 
 
 @lru_cache(maxsize=64)
@@ -102,14 +102,14 @@ def plain(text: str) -> str:
     return " ".join(text.lower().strip(" \t.*`").split())
 
 
-def _in_stable_order(value: object) -> str:
+def in_stable_order(value: object) -> str:
     """`str`, except that a set's order, which changes from process to process, stays out."""
     if type(value) is str:
         return value
     if isinstance(value, set | frozenset):
-        return f"{{{', '.join(sorted(map(_in_stable_order, value)))}}}"
+        return f"{{{', '.join(sorted(map(in_stable_order, value)))}}}"
     if type(value) is tuple or type(value) is list:
-        return f"({', '.join(map(_in_stable_order, value))})"
+        return f"({', '.join(map(in_stable_order, value))})"
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{key}: {_in_stable_order(v)}' for key, v in value.items())}}}"
+        return f"{{{', '.join(f'{key}: {in_stable_order(v)}' for key, v in value.items())}}}"
     return str(value)

@@ -74,6 +74,8 @@ class Dialect(ABC):
 
 @dataclass(frozen=True)
 class Prose(Dialect):
+    """Not `<think>`, which some chat templates fill in themselves, and strip from the history."""
+
     stop = ("</answer>",)
 
     def instruction(self, level: Level) -> str:
@@ -86,12 +88,12 @@ class Prose(Dialect):
         return _spoken(level.wording.step(action))
 
     def read(self, reply: str) -> list[str] | None:
-        _, opened, rest = reply.rpartition("</think>")[2].rpartition("<answer>")
+        _, opened, rest = reply.rpartition("</thought>")[2].rpartition("<answer>")
         names = map(_spoken, re.split("[;\n]", rest.partition("</answer>")[0]))
         return (opened and [name for name in names if name]) or None
 
     def write(self, notes: Sequence[str], names: Sequence[str]) -> str:
-        thought = f"<think>{' '.join(notes)}</think>" if self.thinking else ""
+        thought = f"<thought>{' '.join(notes)}</thought>" if self.thinking else ""
         return f"{thought}<answer> {'; '.join(names)}</answer>"
 
     def split(self, reply: str) -> str:
@@ -112,7 +114,7 @@ class Words(Dialect):
         return " ".join(words_of(level, state))
 
     def name(self, level: Level, action: Any) -> str:
-        return _joined(level.wording.step(action))
+        return as_word(level.wording.step(action))
 
     def read(self, reply: str) -> list[str] | None:
         thought = self.split(reply)
@@ -155,23 +157,23 @@ def words_of(level: Level, state: Any) -> list[str]:
     if isinstance(world, RulesWorld):
         rules = world.task.problem
         goal = [f"goal:{part}" for part in (*rules.goal, *rules.goal_formulas)]
-        return [*map(_joined, goal), *[_joined(" ".join(atom)) for atom in world.atoms(state)]]
+        return [*map(as_word, goal), *[as_word(" ".join(atom)) for atom in world.atoms(state)]]
     if hasattr(problem := own_problem(level), "words"):
-        return list(problem.words(state))
+        return list(map(as_word, problem.words(state)))
     return re.findall(r"\w+|[^\w\s!]", level.wording.situation(state))
 
 
 def notes_on(level: Level, start: Any, before: Any, after: Any) -> list[str]:
     """What a worked example thinks about one step: the problem's own `note`, or what is new."""
     if hasattr(problem := own_problem(level), "note"):
-        return [problem.note(start, after)]
+        return [as_word(problem.note(start, after))]
     old = set(words_of(level, before))
     return [word for word in words_of(level, after) if word not in old]
 
 
-@lru_cache(maxsize=4096)
-def _joined(text: str) -> str:
-    return "_".join(text.split()).lstrip("!")
+@lru_cache(maxsize=4096, typed=True)
+def as_word(text: object) -> str:
+    return "_".join(str(text).split()).lstrip("!")
 
 
 @lru_cache(maxsize=4096)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from foreplan.core.world import Prediction
 from foreplan.tasks.play.dialects import Dialect, Level, own_problem
+from foreplan.worlds.own import optional_part
 
 
 class Turn(NamedTuple):
@@ -28,7 +29,7 @@ class Episode:
         """The actions that changed the state."""
         self._seen: str | None = None
         # A problem that lists its `moves` takes any of them in any state.
-        self._moves = getattr(own_problem(level), "moves", ())
+        self._moves = optional_part(own_problem(level), "moves")
 
     @property
     def observation(self) -> str:
