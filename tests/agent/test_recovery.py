@@ -203,3 +203,4 @@ def test_a_goal_that_nothing_supplies_is_explained():
     world = World(task(["a: key > goal"]))
     outcome = world.agent().run(["goal"])
     assert outcome.status == "not_found" and "key" in outcome.reason and not world.calls
+    assert world.agent().run(["gaol"]).reason.endswith('Did you mean "goal"?')

@@ -17,7 +17,7 @@ from foreplan.agent.searching import Move, Searcher
 from foreplan.agent.settings import Settings
 from foreplan.agent.timeline import Timeline, in_brief, planned
 from foreplan.core.deadline import Deadline, OutOfBudget
-from foreplan.core.errors import InputError
+from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.words import counted, listed
 from foreplan.lm.meter import Meter
 from foreplan.strips.facts import State, as_call, changed, changes_between, changes_by
@@ -334,7 +334,11 @@ class Loop:
         status: Status = "denied" if planner.denied else "loop" if planner.looping else "not_found"
         if status == "loop":
             reason = f"the run goes in circles, and {reason}"
-        return _Stop(status, f"{reason}: {'; '.join(gaps[:6])}" if gaps else reason)
+        reason += f": {'; '.join(gaps[:6])}" if gaps else ""
+        actions = self._experience.domain.actions.values()
+        known = {a[0] for one in actions for a, _ in one.effect} | {f[0] for f in self._state}
+        hints = [did_you_mean(atom[0], known) for atom, _ in lacking if atom[0] not in known]
+        return _Stop(status, reason + next((f".{hint}" for hint in hints if hint), ""))
 
     @property
     def _goal_texts(self) -> list[str]:

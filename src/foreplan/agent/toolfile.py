@@ -1,14 +1,11 @@
 """The tools and the observation of a Python file."""
 
-import os
-import sys
-import traceback
-from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
 from foreplan.agent.agent import Agent
 from foreplan.agent.tools import Tool
-from foreplan.core.errors import ForeplanError, InputError
+from foreplan.core.errors import InputError
+from foreplan.core.scripts import run_script
 from foreplan.lm.database import IN_MEMORY
 
 _OBSERVERS = ("observe", "read_facts")
@@ -16,7 +13,7 @@ _OBSERVERS = ("observe", "read_facts")
 
 def read_tool_file(path: str) -> dict[str, Any]:
     """Run the file as a module, and give the arguments for an `Agent` that it holds."""
-    names = _executed(path)
+    names = run_script(path)
     agents = [value for value in names.values() if isinstance(value, Agent)]
     if len(agents) > 1:
         raise InputError(f"{path}: it makes several agents. Keep one, or none.")
@@ -32,22 +29,3 @@ def read_tool_file(path: str) -> dict[str, Any]:
     if observe is None:
         raise InputError(f'{path}: it needs a function "observe" that returns the facts that hold.')
     return {"tools": tools, "observe": observe, "facts": names.get("FACTS", ())}
-
-
-def _executed(path: str) -> dict[str, Any]:
-    spec = spec_from_file_location("foreplan_tools", full := os.path.abspath(path))
-    if not os.path.isfile(path) or not spec or not spec.loader:
-        raise InputError(f"{path}: cannot read it: there is no such file.")
-    # As for a script, its neighbours can be imported.
-    sys.path.insert(0, os.path.dirname(full))
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except Exception as error:
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == full]
-        text = str(error)
-        if isinstance(error, SyntaxError) and error.filename == full:
-            lines, text = [error.lineno], error.msg
-        kind = "" if isinstance(error, ForeplanError) else f"{type(error).__name__}: "
-        raise InputError(f"{path}:{(lines or [1])[-1] or 1}: {kind}{text}") from None
-    return vars(module)
