@@ -50,7 +50,7 @@ class Routes:
     async def greet(self) -> None:
         """The first request, which shows a wrong key, model or address, and any thinking."""
         try:
-            await self.chat.sample(_GREETING, 256)
+            await self.chat.sample(_GREETING, 24)
         except Rejected as error:
             if not await _works(self._text.answer([Generate("1, 2,", max_tokens=1)])):
                 raise ModelUnavailable(f"{str(error).rstrip('.')}.{self._hint(error)}") from None
