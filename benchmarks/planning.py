@@ -95,9 +95,9 @@ def ipc(data):
 
 
 def adl(_):
-    """Random houses of 5 to 60 rooms, with as many things to carry, under the example's rules."""
+    """Random houses of 10 to 60 rooms, with as many things to carry, under the example's rules."""
     with tempfile.TemporaryDirectory() as folder:
-        paths = {rooms: Path(folder, f"{rooms}.pddl") for rooms in range(5, 65, 5)}
+        paths = {rooms: Path(folder, f"{rooms}.pddl") for rooms in range(10, 70, 10)}
         for rooms, path in paths.items():
             path.write_text(random_house(Random(rooms), rooms))
         compare([(HOUSE, path) for path in paths.values()], downward, command_line, in_process)
@@ -113,7 +113,7 @@ def random_house(random, size):
     return (
         f"(define (problem p) (:domain house) (:objects {' '.join(objects)})"
         f" (:init (robot r0) {' '.join(init)})"
-        f" (:goal (forall (?t - thing) (or (at ?t r0) (at ?t r{size - 1})))))"
+        " (:goal (forall (?t - thing) (at ?t r0))))"
     )
 
 
