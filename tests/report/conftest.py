@@ -34,21 +34,24 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens a file. The test fails on any message, error, dialog or request for something else."""
-    faults, pages = [], []
+    faults, opened = [], set()
+    page = browser.new_page(viewport={"width": 1400, "height": 860})
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(error.stack))
+    page.on("dialog", lambda dialog: (faults.append("a dialog"), dialog.dismiss()))
+    page.on("request", lambda request: request.url in opened or faults.append(request.url))
 
-    def open_page(path, **settings):
-        page = browser.new_page(**{"viewport": {"width": 1400, "height": 860}, **settings})
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("dialog", lambda dialog: (faults.append("a dialog"), dialog.dismiss()))
-        page.on("request", lambda one: one.url == path.as_uri() or faults.append(one.url))
+    def check():
+        page.evaluate("new Promise(requestAnimationFrame)")
+        assert page.locator("img, b, script[src], [onerror]").count() == 0, "text became markup"
+
+    def open_page(path):
+        check()
+        opened.add(path.as_uri())
         page.goto(path.as_uri())
-        pages.append(page)
         return page
 
     yield open_page
-    for page in pages:
-        page.evaluate("new Promise(requestAnimationFrame)")
-        assert page.locator("img, b, script[src], [onerror]").count() == 0, "text became markup"
-        page.close()
+    check()
+    page.close()
     assert faults == []

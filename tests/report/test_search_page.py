@@ -15,9 +15,9 @@ from foreplan.tasks.games.levels import GAMES
 
 @pytest.fixture
 def show(visit, tmp_path):
-    def open_result(result, **settings):
+    def open_result(result):
         fp.write_report(result, tmp_path / "search.html")
-        return visit(tmp_path / "search.html", **settings)
+        return visit(tmp_path / "search.html")
 
     return open_result
 
@@ -247,7 +247,9 @@ def test_text_stays_text(show):
 
 
 def test_the_theme_follows_the_system_and_the_button(show, rap):
-    page = show(rap, color_scheme="dark", viewport={"width": 400, "height": 800})
+    page = show(rap)
+    page.set_viewport_size({"width": 400, "height": 800})
+    page.emulate_media(color_scheme="dark")
     expect(page.locator("body")).to_have_css("background-color", "rgb(20, 23, 28)")
     dark = pixels(page)
     page.get_by_role("button", name="Theme").click()
