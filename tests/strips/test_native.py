@@ -1,13 +1,11 @@
 import json
-import platform
-import sys
 import time
 
 import pytest
 from samples import FERRY, TWO_CARS, ferry
 
 import foreplan as fp
-from foreplan.strips import linker, native, planner
+from foreplan.strips import native
 
 
 def test_the_first_run_ever_answers_at_once_and_leaves_machine_code(cli, tmp_path):
@@ -26,24 +24,6 @@ def test_the_first_run_ever_answers_at_once_and_leaves_machine_code(cli, tmp_pat
 
 def code_file():
     return native.cache_folder() / native._file_name()
-
-
-@pytest.mark.skipif(
-    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="elsewhere LLVM loads it"
-)
-def test_planning_with_stored_code_loads_no_llvm(cli):
-    done = cli("solve", FERRY, TWO_CARS, PYTHONPROFILEIMPORTTIME="1")
-    assert "foreplan.strips.linker" in done.stderr
-    assert "llvmlite" not in done.stderr
-
-
-def test_llvm_loads_the_same_code_where_our_linker_cannot(monkeypatch):
-    expected = fp.solve(ferry()).plan
-    assert linker.link(b"\xcf\xfa\xed\xfe" + bytes(100), native.SYMBOL) is None
-    monkeypatch.setattr(linker, "link", lambda code, symbol: None)
-    monkeypatch.setattr(planner, "MACHINE_CODE", code := native.MachineCode())
-    assert code.kernel()
-    assert fp.solve(ferry()).plan == expected
 
 
 @pytest.mark.parametrize("damage", [lambda code: code[:5000], lambda code: b"", bytes.swapcase])

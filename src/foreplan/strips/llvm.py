@@ -1,4 +1,4 @@
-"""What is asked of LLVM outside the compiler: this processor, and loading code anywhere."""
+"""What is asked of LLVM outside the compiler: this processor, and loading code."""
 
 from typing import Any
 
@@ -8,6 +8,11 @@ import llvmlite.binding as llvm
 def processor() -> tuple[str, str]:
     """Its name and features."""
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def host() -> tuple[object, ...]:
+    """All that decides whether stored code can run here."""
+    return llvm.llvm_version_info, llvm.get_process_triple(), *processor()
 
 
 def target_machine() -> Any:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from importlib.util import source_hash
 from typing import TYPE_CHECKING
 
-from foreplan.strips import linker
+from foreplan.strips import llvm
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -40,25 +40,15 @@ def _file_name() -> str:
     here = os.path.dirname(__file__)
     names = [f"kernels/{name}" for name in sorted(os.listdir(os.path.join(here, "kernels")))]
     names = [name for name in (*names, "compiler.py", "llvm.py") if name.endswith(".py")]
-    parts = [sys.platform.encode(), _processor(), *[_read(os.path.join(here, n)) for n in names]]
+    parts = [repr(llvm.host()).encode(), *[_read(os.path.join(here, n)) for n in names]]
     return f"search-{source_hash(b''.join(parts)).hex()}.o"
 
 
-def _processor() -> bytes:
-    # Only x86 has this line, and it lists every instruction set that the code could use.
-    for line in _read("/proc/cpuinfo", 8192).split(b"\n")[:-1]:
-        if line.startswith(b"flags"):
-            return line + repr(sys.maxsize).encode()
-    from foreplan.strips.llvm import processor
-
-    return repr(processor()).encode()
-
-
-def _read(path: str, most: int = -1) -> bytes:
+def _read(path: str) -> bytes:
     """Empty if there is no such file to read."""
     try:
         with open(path, "rb") as file:
-            return file.read(most)
+            return file.read()
     except OSError:
         return b""
 
@@ -141,10 +131,7 @@ def _log_of(path: str) -> str:
 
 
 def _load(code: bytes) -> Kernel:
-    if (address := linker.link(code, SYMBOL)) is None:
-        from foreplan.strips.llvm import link
-
-        address = link(code, SYMBOL)
+    address = llvm.link(code, SYMBOL)
     function = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 8)(address)
 
     def kernel(*arrays: memoryview) -> int:
