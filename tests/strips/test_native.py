@@ -1,5 +1,6 @@
 import json
 import time
+from pathlib import Path
 
 import pytest
 from samples import FERRY, TWO_CARS, ferry
@@ -23,7 +24,7 @@ def test_the_first_run_ever_answers_at_once_and_leaves_machine_code(cli, tmp_pat
 
 
 def code_file():
-    return native.cache_folder() / native._file_name()
+    return Path(native._folder(), native._file_name())
 
 
 @pytest.mark.parametrize("damage", [lambda code: code[:5000], lambda code: b"", bytes.swapcase])

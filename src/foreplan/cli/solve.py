@@ -97,12 +97,8 @@ def _alarm(deadline: Deadline) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def as_plan_file(result: Result) -> str:
-    """The steps, then comments: what PDDL validators read."""
-    return "\n".join(text for _, text in _lines(result))
-
-
 def _lines(result: Result) -> list[Line]:
+    """The steps, then comments: what PDDL validators read."""
     if result:
         steps = counted(len(result.plan), "step")
         notes = [

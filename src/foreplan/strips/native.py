@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING
 from foreplan.strips import llvm
 
 if TYPE_CHECKING:
-    from pathlib import Path
     from subprocess import Popen
 
 SYMBOL = "foreplan_search"
@@ -23,14 +22,8 @@ SYMBOL = "foreplan_search"
 Kernel = Callable[..., int]
 
 
-def cache_folder() -> "Path":
-    """Outside the package, so that a read-only install has one too."""
-    from pathlib import Path
-
-    return Path(_folder())
-
-
 def _folder() -> str:
+    """Outside the package, so that a read-only install has one too."""
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return os.environ.get("FOREPLAN_CACHE") or os.path.join(caches, "foreplan")
 
