@@ -8,6 +8,8 @@ from foreplan.core.result import Effort
 
 @dataclass(frozen=True)
 class Step:
+    """One step of the reasoning, and what the model made of it."""
+
     action: str
     """A sub-question or a fact to apply. Empty in a plain chain of thought."""
     outcome: str
@@ -34,6 +36,7 @@ class Answer(Effort):
         return self.status == "answered"
 
     def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
         values = asdict(replace(self, search=None))
         del values["search"]
         return {"status": self.status, "answer": self.answer} | values

@@ -52,6 +52,7 @@ class Result(Effort):
         return self.status == "solved"
 
     def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
         own_first = sorted(fields(self), key=lambda one: bool(one.kw_only))
         return {one.name: getattr(self, one.name) for one in own_first if one.repr}
 

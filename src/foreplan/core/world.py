@@ -16,10 +16,17 @@ class Problem(Protocol[S, A]):
     `describe(state)`, `progress(state)` and `instruction`.
     """
 
-    def start(self) -> S: ...
-    def actions(self, state: S) -> Sequence[A]: ...
-    def step(self, state: S, action: A) -> S: ...
-    def goal(self, state: S) -> bool: ...
+    def start(self) -> S:
+        """The first state."""
+
+    def actions(self, state: S) -> Sequence[A]:
+        """Those that are legal in the state."""
+
+    def step(self, state: S, action: A) -> S:
+        """The state after one of those actions."""
+
+    def goal(self, state: S) -> bool:
+        """Whether the state meets the goal."""
 
 
 LAYERS = ("rules", "logs", "model")

@@ -30,9 +30,11 @@ class Literal(NamedTuple):
         return written(self.atom) if self.holds else f"(not {written(self.atom)})"
 
     def under(self, binding: Mapping[str, str]) -> "Literal":
+        """With its variables replaced."""
         return Literal(bound(self.atom, binding), self.holds)
 
     def literals(self, wanted: bool = True) -> Iterator["Literal"]:
+        """Itself, or if not `wanted` its opposite: see `Formula.literals`."""
         yield Literal(self.atom, self.holds == wanted)
 
 
@@ -102,6 +104,7 @@ class Action(NamedTuple):
 
     @property
     def is_strips(self) -> bool:
+        """Whether it has only literals for preconditions, and no conditional effect."""
         return not self.formulas and not self.conditional
 
     @property
@@ -168,6 +171,7 @@ class RuleProblem:
 
     @property
     def is_strips(self) -> bool:
+        """Whether neither the goal nor any action uses ADL."""
         return not self.goal_formulas and all(one.is_strips for one in self.domain.actions.values())
 
     @property
