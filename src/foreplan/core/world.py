@@ -72,6 +72,14 @@ class World(ABC, Generic[S, A]):
         return 1
 
 
+class Simulator(World[S, A]):
+    """A world that can carry out any action that it offers."""
+
+    @abstractmethod
+    def step(self, state: S, action: A) -> S:
+        """The next state. Whether the action is legal is not checked."""
+
+
 Rewards = Mapping[str, float]
 """A step's rewards by name. None is negative."""
 

@@ -7,10 +7,9 @@ from foreplan.core.result import Result, out_of_budget
 from foreplan.core.words import counted
 from foreplan.core.world import World
 from foreplan.methods.call import Call
-from foreplan.methods.subject import OwnSubject, RuleSubject, Subject
+from foreplan.methods.subject import RuleSubject, subject_of
 from foreplan.search.graph import Ending, Graph
 from foreplan.strips.planner import MEMORY, Outcome, find_plan
-from foreplan.strips.rules import RuleProblem
 
 
 class Run:
@@ -20,11 +19,7 @@ class Run:
         self.recorder, self._call = call.recorder, call
         self.graph: Graph[Any, Any] | None = None
         self._expanded_before = 0
-        self.subject: Subject
-        if isinstance(problem, RuleProblem):
-            self.subject = RuleSubject(problem, self.deadline, self.options.get("example_steps"))
-        else:
-            self.subject = OwnSubject(problem)
+        self.subject = subject_of(problem, self.deadline, self.options.get("example_steps"))
 
     @property
     def expanded(self) -> int:

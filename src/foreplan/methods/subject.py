@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from foreplan.core.deadline import Deadline
+from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.errors import InputError
 from foreplan.core.result import Result
-from foreplan.core.world import World
+from foreplan.core.world import Simulator
 from foreplan.strips.check import check
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.rules import Atom, RuleProblem, written
@@ -29,7 +29,7 @@ class Subject(ABC):
 
     @property
     @abstractmethod
-    def world(self) -> World[Any, Any]: ...
+    def world(self) -> Simulator[Any, Any]: ...
 
     @property
     @abstractmethod
@@ -149,6 +149,14 @@ class OwnSubject(Subject):
             return _rejected(plan, "every step applies, but the goal is not reached")
         cost = int(cost) if cost.is_integer() else cost
         return Result("solved", how, plan, cost, optimal, verified=True, actions=list(actions))
+
+
+def subject_of(
+    problem: object, deadline: Deadline = NEVER, example_steps: int | None = None
+) -> Subject:
+    if isinstance(problem, RuleProblem):
+        return RuleSubject(problem, deadline, example_steps)
+    return OwnSubject(problem)
 
 
 def _rejected(plan: list[str], why: str) -> Result:

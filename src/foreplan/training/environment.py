@@ -10,13 +10,11 @@ from typing import Any
 
 from foreplan.bench.cases import PlanCase
 from foreplan.bench.suites import load_suite
-from foreplan.core.deadline import NEVER
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.scripts import run_script
 from foreplan.core.seeds import stable_seed
-from foreplan.methods.subject import OwnSubject, RuleSubject, Subject
+from foreplan.methods.subject import Subject, subject_of
 from foreplan.strips.load import load_problem
-from foreplan.strips.rules import RuleProblem
 from foreplan.tasks.games.levels import GAMES, Generator, draw, is_for_tests
 
 _TRIES = 100
@@ -61,7 +59,7 @@ class Environment:
             for _ in range(_DIGESTED):
                 seen.append(level.wording.situation(state))
                 if actions := world.actions(state):
-                    state = world.predict(state, random.choice(actions))[0]  # type: ignore[index]
+                    state = world.step(state, random.choice(actions))
         return f"{stable_seed(*seen):x}"
 
     def _drawn(self, generator: Generator, random: Random, test: bool) -> Subject:
@@ -72,7 +70,7 @@ class Environment:
 
 
 def _unsolved(problem: Any) -> Subject | None:
-    level = RuleSubject(problem, NEVER) if isinstance(problem, RuleProblem) else OwnSubject(problem)
+    level = subject_of(problem)
     if level.lacks_rules:
         raise InputError(f'the tool "{level.lacks_rules[0]}" has no rules, so it cannot be played.')
     return None if level.world.is_goal(level.world.start()) else level

@@ -68,6 +68,6 @@ def _vocabulary(levels: Sequence[Subject], thinking: bool) -> set[str]:
                 break
             words |= spelt(level, actions)
             action = random.choice(actions) if step is None else step
-            before, state = state, world.predict(state, action)[0]  # type: ignore[index]
+            before, state = state, world.step(state, action)
             words.update(notes_on(level, start, before, state) if thinking else ())
     return words

@@ -7,7 +7,7 @@ from typing import Any
 
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.words import listed
-from foreplan.core.world import Prediction, World
+from foreplan.core.world import Prediction, Simulator
 from foreplan.worlds.values import frozen, has_identity, is_value
 
 _PARTS = {
@@ -37,7 +37,7 @@ def optional_part(problem: object, name: str) -> Any:
     return part() if callable(part) else part
 
 
-class OwnWorld(World[Any, Any]):
+class OwnWorld(Simulator[Any, Any]):
     def __init__(self, problem: Any) -> None:
         if isinstance(problem, type):
             raise InputError(f"pass an instance of the problem class: {problem.__name__}().")

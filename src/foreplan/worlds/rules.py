@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
-from foreplan.core.world import NoState, Prediction, World
+from foreplan.core.world import NoState, Prediction, Simulator
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.rules import Atom
 
@@ -26,7 +26,7 @@ def masks(literals: Iterable[int]) -> tuple[int, int]:
     return both[0], both[1]
 
 
-class RulesWorld(World[int, int]):
+class RulesWorld(Simulator[int, int]):
     """An action is the number of an operator."""
 
     def __init__(self, task: GroundTask) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from foreplan.core.model import Chat, Generate
-from foreplan.core.world import Prediction, World
+from foreplan.core.world import Simulator
 from foreplan.tasks.planning.wording import Example, Wording, plain
 
 _TURN_TOKENS = 128
@@ -35,7 +35,7 @@ class Episode(NamedTuple):
 
 
 class Turns:
-    def __init__(self, world: World[Any, Any], wording: Wording[Any, Any]) -> None:
+    def __init__(self, world: Simulator[Any, Any], wording: Wording[Any, Any]) -> None:
         self.world, self.wording = world, wording
         self.lessons: list[str] = []
 
@@ -68,9 +68,8 @@ class Turns:
     def take(self, episode: Episode, turn: Turn) -> Episode:
         state, seen = episode.state, "That step is not possible now. Nothing changed."
         if turn.action is not None:
-            outcome = self.world.predict(state, turn.action)
-            assert isinstance(outcome, Prediction)
-            state, seen = outcome.state, self.wording.change(state, outcome.state)
+            state = self.world.step(episode.state, turn.action)
+            seen = self.wording.change(episode.state, state)
         return Episode(state, (*episode.history, (turn, seen)))
 
     def reflecting(self, episode: Episode) -> Generate:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, ClassVar, Protocol
 
 from foreplan.core.errors import InputError
-from foreplan.core.world import World
+from foreplan.core.world import Simulator
 from foreplan.tasks.planning.wording import Wording, plain
 from foreplan.tasks.prompts import task_text
 from foreplan.worlds.rules import RulesWorld
@@ -19,7 +19,7 @@ VERSION = 1
 
 class Level(Protocol):
     @property
-    def world(self) -> World[Any, Any]: ...
+    def world(self) -> Simulator[Any, Any]: ...
 
     @property
     def wording(self) -> Wording[Any, Any]: ...
@@ -64,7 +64,7 @@ class Dialect(ABC):
         """A turn that takes these actions."""
         notes, start = list[str](), state
         for action in actions:
-            before, state = state, level.world.predict(state, action)[0]  # type: ignore[index]
+            before, state = state, level.world.step(state, action)
             notes += notes_on(level, start, before, state) if self.thinking else ()
         return self.write(notes, [self.name(level, action) for action in actions])
 

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from foreplan.core.world import Prediction
 from foreplan.tasks.play.dialects import Dialect, Level, own_problem
 from foreplan.worlds.own import optional_part
 
@@ -54,12 +53,10 @@ class Episode:
         level, world, state = self.level, self.level.world, self.state
         for action in self._moves or world.actions(state):
             if self.dialect.name(level, action) == name:
-                after = world.predict(state, action)
-                assert isinstance(after, Prediction)
-                key = world.key(state)
-                if after.state != state if key is None else world.key(after.state) != key:
+                after, key = world.step(state, action), world.key(state)
+                if after != state if key is None else world.key(after) != key:
                     self.effective.append(action)
-                    self.state, self._seen = after.state, None
+                    self.state, self._seen = after, None
                     self.solved = world.is_goal(self.state)
                     return True
         return False
