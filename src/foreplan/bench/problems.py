@@ -12,7 +12,7 @@ from foreplan.core.errors import InputError
 from foreplan.core.files import read_source
 from foreplan.core.notices import notify
 from foreplan.core.words import listed, natural_order
-from foreplan.strips.jsonfile import read_json
+from foreplan.strips.jsonfile import read_json, read_json_file
 from foreplan.strips.load import load_problem
 from foreplan.strips.tooltask import read_tool_task
 from foreplan.tasks.blocksworld.problems import random_problem
@@ -53,7 +53,7 @@ def _pddl_in(paths: Iterator[Path]) -> list[Path]:
 
 
 def _split(folder: Path, lengths: Sequence[int]) -> list[Path]:
-    splits = read_json(read_source(folder / _SPLITS), dict[str, list[str]])
+    splits = read_json_file(folder / _SPLITS, dict[str, list[str]])
     if missing := [length for length in lengths if str(length) not in splits]:
         raise InputError(
             f"{folder / _SPLITS} has no split {missing[0]}. It has {', '.join(splits)}."

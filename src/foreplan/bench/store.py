@@ -11,10 +11,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from foreplan.bench.cases import Row
-from foreplan.core.atomic import write_text
+from foreplan.core.atomic import write_json, write_text
 from foreplan.core.errors import InputError, StorageError
-from foreplan.core.files import Source, read_source
-from foreplan.strips.jsonfile import read_json
+from foreplan.core.files import Source
+from foreplan.strips.jsonfile import read_json, read_json_file
 
 VERSION = 1
 """Of the whole folder: settings, rows and summary."""
@@ -44,6 +44,11 @@ def held(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+def check_version(path: Path, recorded: Mapping[str, Any]) -> None:
+    if (found := recorded.get("version")) != VERSION:
+        raise InputError(f"{path} has format {found}; this foreplan reads {VERSION}.")
+
+
 def check_settings(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
     """What the folder has recorded, if it agrees with these settings; nothing if it is new."""
     path = folder / "settings.json"
@@ -61,11 +66,8 @@ def check_settings(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
                     f"{folder} has a {name} that is not a run's. Choose another --out."
                 )
         return {}
-    recorded = read_json(read_source(path), dict[str, Any])
-    if recorded.get("version") != VERSION:
-        raise InputError(
-            f"{path} has format {recorded.get('version')}; this foreplan reads {VERSION}."
-        )
+    recorded = read_json_file(path, dict[str, Any])
+    check_version(path, recorded)
     for name, value in json.loads(json.dumps(settings)).items():
         if recorded.get(name) != value:
             raise InputError(
@@ -88,7 +90,7 @@ def record_settings(folder: Path, settings: Mapping[str, Any]) -> None:
         **settings,
         "versions": known + [versions] * (versions not in known),
     }
-    write_text(folder / "settings.json", json.dumps(record, indent=2) + "\n")
+    write_json(folder / "settings.json", record)
 
 
 class RowFile:

@@ -2,13 +2,12 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from foreplan.core.atomic import write_text
+from foreplan.core.atomic import write_json, write_text
 from foreplan.core.words import printable
 
 Figures = Mapping[str, Any]
@@ -139,6 +138,6 @@ def _as_cell(value: object) -> object:
 
 
 def write_tables(folder: Path, summary: Figures) -> None:
-    write_text(folder / "summary.json", json.dumps(summary, indent=2) + "\n")
+    write_json(folder / "summary.json", summary)
     write_text(folder / "summary.csv", as_csv(summary))
     write_text(folder / "summary.md", as_markdown(summary) + "\n")

@@ -1,8 +1,9 @@
 """Replacing a file all at once."""
 
+import json
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from foreplan.core.errors import InputError
@@ -21,6 +22,14 @@ def write_text(path: FilePath, text: str) -> None:
                 file.write(text.encode())
     except OSError as error:
         raise InputError(f"{os.fspath(path)}: cannot write it: {error.strerror}.") from None
+
+
+def write_json(path: FilePath, value: object) -> None:
+    write_text(path, json.dumps(value, indent=2) + "\n")
+
+
+def write_json_lines(path: FilePath, rows: Iterable[object]) -> None:
+    write_text(path, "".join(f"{json.dumps(row)}\n" for row in rows))
 
 
 @contextmanager

@@ -2,7 +2,10 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TextIO
 
 from foreplan.core.errors import InputError
 
@@ -34,14 +37,21 @@ class Source:
             raise self.error(found.start(), "this is not UTF-8 text. Save the file as UTF-8.")
 
 
+@contextmanager
+def open_text(path: FilePath) -> Iterator[TextIO]:
+    """Bytes that are not UTF-8 are kept, so that `Source.require_utf8` can point at them."""
+    try:
+        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"{os.fspath(path)}: cannot read it: {error.strerror}.") from None
+
+
 def read_source(path: FilePath) -> Source:
     """A file's text, whatever its line ends, without a byte-order mark or a code fence."""
     name = os.fspath(path)
-    try:
-        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except OSError as error:
-        raise InputError(f"{name}: cannot read it: {error.strerror}.") from None
+    with open_text(path) as file:
+        text = file.read(MAX_CHARACTERS + 1)
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{name}: the file is past the limit of {MAX_CHARACTERS:,} characters.")
     return Source(name, unfenced(text))

@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from foreplan.core.errors import InputError
-from foreplan.core.files import Source
+from foreplan.core.files import FilePath, Source, read_source
 
 T = TypeVar("T")
 Path = Sequence[str | int]
@@ -37,6 +37,10 @@ def read_json(source: Source, shape: type[T]) -> T:
         raise
     except ValueError as error:  # A number of thousands of digits.
         raise source.error(0, f"not usable JSON: {error}") from None
+
+
+def read_json_file(path: FilePath, shape: type[T]) -> T:
+    return read_json(read_source(path), shape)
 
 
 def error_at(source: Source, path: Path, message: str) -> InputError:

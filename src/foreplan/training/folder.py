@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from foreplan.core.atomic import replacing, write_text
+from foreplan.core.atomic import replacing, write_json_lines
 from foreplan.core.errors import InputError, StorageError
 from foreplan.engine.loading import silence
 from foreplan.training.policy import Policy
@@ -42,7 +42,7 @@ def save_checkpoint(folder: Path, state: State, tensors: Mapping[str, Tensor]) -
             save_file({n: t.detach().contiguous() for n, t in tensors.items()}, draft, metadata)
     except (OSError, SafetensorError) as error:
         raise StorageError(f"{folder / CHECKPOINT}: cannot write it: {error}") from None
-    write_lines(folder / "metrics.jsonl", state.curve)
+    write_json_lines(folder / "metrics.jsonl", state.curve)
 
 
 def load_checkpoint(folder: Path) -> tuple[State | None, dict[str, Tensor]]:
@@ -75,7 +75,3 @@ def save_model(folder: Path, policy: Policy, traits: dict[str, Any]) -> None:
     finally:
         with suppress(OSError):
             shutil.rmtree(draft)
-
-
-def write_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    write_text(path, "".join(f"{json.dumps(row)}\n" for row in rows))

@@ -1,6 +1,5 @@
 """`train`: checks what is asked before anything slow is loaded, then hands it to the trainer."""
 
-import json
 import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -10,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from foreplan.bench import store
-from foreplan.core.atomic import write_text
+from foreplan.core.atomic import write_json
 from foreplan.core.errors import InputError
-from foreplan.core.files import FilePath, read_source
+from foreplan.core.files import FilePath
 from foreplan.core.words import listed
-from foreplan.strips.jsonfile import read_json
+from foreplan.lm.load import is_served
+from foreplan.strips.jsonfile import read_json_file
 from foreplan.tasks.play.dialects import Words, dialect_of
 from foreplan.training.environment import environment_of
 from foreplan.training.settings import Start, settings_for
@@ -70,17 +70,17 @@ def train(
             stack.enter_context(store.held(folder))
             before = _check(folder, record)
             if before:
-                write_text(folder / "settings.json", json.dumps(before | record))
+                write_json(folder / "settings.json", before | record)
             store.record_settings(folder, record)
         return trainer.run(folder)
 
 
 def _kind_of(name: str) -> Start:
-    if name == "uniform" or name.startswith("openai:"):
+    if name == "uniform" or is_served(name):
         raise InputError(f'"{name}" has no weights here to train: give a name or a folder.')
     from foreplan.engine.files import model_folder
 
-    config = read_json(read_source(model_folder(name) / "config.json"), dict[str, Any])
+    config = read_json_file(model_folder(name) / "config.json", dict[str, Any])
     dialect = dialect_of({"plays": config.get("foreplan")})
     return "tiny" if isinstance(dialect, Words) else "pretrained"
 

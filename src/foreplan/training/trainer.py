@@ -3,7 +3,6 @@
 Several processes each play their share of the episodes, and average their gradients.
 """
 
-import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -19,7 +18,7 @@ from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs, broadcast_object_list, gather_object
 from torch import Tensor
 
-from foreplan.core.atomic import write_text
+from foreplan.core.atomic import write_json, write_json_lines
 from foreplan.core.errors import InputError, ModelError
 from foreplan.core.seeds import stable_seed
 from foreplan.tasks.games.levels import GAMES
@@ -205,9 +204,9 @@ class Trainer:
         if self.rank == 0:
             files.save_model(folder, self.policy, self.roomy.traits())
             rows = ({"level": t.level, "actions": t.actions, "solved": t.at_once} for t in tested)
-            files.write_lines(folder / "test_episodes.jsonl", rows)
-            files.write_lines(folder / "samples.jsonl", map(playback, episodes[:_SAMPLES]))
-            write_text(folder / "summary.json", json.dumps(summary, indent=2) + "\n")
+            write_json_lines(folder / "test_episodes.jsonl", rows)
+            write_json_lines(folder / "samples.jsonl", map(playback, episodes[:_SAMPLES]))
+            write_json(folder / "summary.json", summary)
         self.accelerator.wait_for_everyone()
         return summary
 
