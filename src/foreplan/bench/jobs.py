@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from foreplan.bench import store
 from foreplan.bench.cases import Case, Clock, Row
+from foreplan.bench.rows import Key, RowFile, key_of
 from foreplan.bench.statistics import MODEL_FAILED, Tally
 from foreplan.bench.variants import Variant
 from foreplan.bench.workers import Rationed, in_parallel
@@ -38,7 +38,7 @@ class Job(NamedTuple):
     seed: int
 
     @property
-    def key(self) -> store.Key:
+    def key(self) -> Key:
         return self.case.id, self.variant.label, self.seed
 
 
@@ -73,13 +73,13 @@ class Run:
         attempt: Attempt,
     ) -> None:
         self._jobs, self._model, self._clock, self._attempt = jobs, model, clock, attempt
-        self._results = store.RowFile(folder / "results.jsonl")
-        self._controls = store.RowFile(folder / "controls.jsonl")
-        self._searches = store.RowFile(folder / "searches.jsonl")
+        self._results = RowFile(folder / "results.jsonl")
+        self._controls = RowFile(folder / "controls.jsonl")
+        self._searches = RowFile(folder / "searches.jsonl")
         for _ in self._searches.rows():  # Reading drops a last line that a kill cut short.
             pass
         rows = (row for file in (self._results, self._controls) for row in file.rows())
-        found = {store.key_of(row): Tally.of(row) for row in rows}
+        found = {key_of(row): Tally.of(row) for row in rows}
         # The model's failure is no fault of the problem's, so those rows are made again.
         self._done = {key: one for key, one in found.items() if one.status != MODEL_FAILED}
         if len(self._done) < len(found):
@@ -126,6 +126,6 @@ class Run:
         (self._controls if job.variant.is_control else self._results).append(row)
         self._done[job.key] = Tally.of(row)
 
-    def _sort(self, order: Sequence[store.Key]) -> None:
+    def _sort(self, order: Sequence[Key]) -> None:
         for file in (self._results, self._controls):
             file.sort(order)

@@ -1,8 +1,8 @@
-"""A run's folder: its settings, and rows that survive a kill at any moment."""
+"""The folder of a benchmark or a training run: its lock, and the settings that it is kept for."""
 
 import json
 import platform
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -10,21 +10,15 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from foreplan.bench.cases import Row
-from foreplan.core.atomic import write_json, write_text
-from foreplan.core.errors import InputError, StorageError
-from foreplan.core.files import Source
-from foreplan.strips.jsonfile import read_json, read_json_file
+from foreplan.core.atomic import write_json
+from foreplan.core.errors import InputError
+from foreplan.strips.jsonfile import read_json_file
 
 VERSION = 1
 """Of the whole folder: settings, rows and summary."""
 
-Key = tuple[str, str, int]
+
 _PACKAGES = ("foreplan", "torch", "transformers", "numba", "openai")
-
-
-def key_of(row: Row) -> Key:
-    return row["id"], row["method"], row["seed"]
 
 
 @contextmanager
@@ -91,40 +85,3 @@ def record_settings(folder: Path, settings: Mapping[str, Any]) -> None:
         "versions": known + [versions] * (versions not in known),
     }
     write_json(folder / "settings.json", record)
-
-
-class RowFile:
-    """JSON Lines that only grow. A last line that was cut short is no row, and is dropped."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    def rows(self) -> Iterator[Row]:
-        if not self.path.exists():
-            return
-        whole = 0
-        with self.path.open("r+b") as file:
-            for number, line in enumerate(file, 1):
-                if not line.endswith(b"\n"):
-                    file.truncate(whole)
-                    return
-                whole += len(line)
-                if line.strip():
-                    source = Source(str(self.path), line.decode(errors="surrogateescape"), number)
-                    row = read_json(source, dict[str, Any])
-                    if not {"id", "method", "seed", "correct"} <= row.keys():
-                        raise source.error(0, "this is not a row of a run. Remove the line.")
-                    yield row
-
-    def append(self, row: Row) -> None:
-        try:
-            with self.path.open("ab") as file:
-                file.write(f"{json.dumps(row)}\n".encode())
-        except OSError as error:
-            raise StorageError(f"{self.path}: cannot write it: {error.strerror}.") from None
-
-    def sort(self, order: Sequence[Key]) -> None:
-        """So that a finished file does not show in which order its rows came."""
-        lines = {key_of(row): json.dumps(row) for row in self.rows()}
-        if lines:
-            write_text(self.path, "".join(f"{lines[key]}\n" for key in order if key in lines))
