@@ -5,11 +5,11 @@ import io
 import json
 import re
 from collections.abc import Iterator, Mapping
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from foreplan.core.errors import InputError
+from foreplan.core.extras import require_extra
 from foreplan.core.files import MAX_CHARACTERS, Source, read_source
 from foreplan.strips.jsonfile import line_of_items, read_json
 
@@ -61,8 +61,7 @@ def _record(place: str, fields: Mapping[str, Any], decimal_comma: bool = False) 
 
 
 def _parquet(path: Path) -> Iterator[Record]:
-    if not find_spec("pyarrow"):
-        raise InputError(f'{path}: Parquet needs pyarrow: pip install "foreplan[parquet]"')
+    require_extra("parquet", f"{path}: Parquet", "pyarrow")
     import pyarrow
     import pyarrow.parquet
 

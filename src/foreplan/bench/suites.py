@@ -9,7 +9,7 @@ from random import Random
 
 from foreplan.bench import levels, problems, questions
 from foreplan.bench.cases import Case, Suite
-from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.errors import InputError, unknown
 from foreplan.core.files import FilePath, read_source
 from foreplan.core.seeds import stable_seed
 from foreplan.tasks.games.levels import GAMES
@@ -50,8 +50,7 @@ def load_suite(
     """
     if name not in SUITES:
         if data is not None or not Path(name).exists():
-            hint = did_you_mean(str(name), SUITES) or f" There are: {', '.join(SUITES)}."
-            raise InputError(f'unknown suite "{name}".{hint}')
+            raise unknown("suite", str(name), SUITES)
         name, data = _kind_of(Path(name)), name
     name = str(name)
     if splits and (name not in _FOLDERS or data is None):

@@ -1,6 +1,6 @@
 """The errors that foreplan raises on purpose, and the words that go into them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class ForeplanError(Exception):
@@ -35,3 +35,9 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
     close = get_close_matches(word, sorted(known), n=1)
     return f' Did you mean "{close[0]}"?' if close else ""
+
+
+def unknown(what: str, name: str, known: Collection[str]) -> InputError:
+    """For a name that is none of a few: offers the closest, or else lists them."""
+    hint = did_you_mean(name, known) or f" There are: {', '.join(known)}."
+    return InputError(f'unknown {what} "{name}".{hint}')

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 from foreplan.core.deadline import Deadline
 from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel
+from foreplan.core.specs import check_number
 from foreplan.core.world import World
 from foreplan.lm.load import load_model
 from foreplan.lm.meter import Meter
 from foreplan.lm.uniform import UniformModel
-from foreplan.methods.options import check_number, checked
+from foreplan.methods.options import checked
 from foreplan.methods.registry import Method, find_method
 from foreplan.search.graph import Graph
 

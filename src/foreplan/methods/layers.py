@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from foreplan.core.deadline import Deadline
-from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.errors import InputError, did_you_mean, unknown
 from foreplan.core.notices import notify
 from foreplan.core.words import listed
 from foreplan.core.world import LAYERS
@@ -38,8 +38,7 @@ class Layers:
         named = options.get("layers", LAYERS)
         self.on = re.split("[+,]", named) if isinstance(named, str) else list(named)
         if wrong := [name for name in self.on if name not in LAYERS]:
-            hint = did_you_mean(wrong[0], LAYERS) or f" There are: {', '.join(LAYERS)}."
-            raise InputError(f'unknown layer "{wrong[0]}".{hint}')
+            raise unknown("layer", wrong[0], LAYERS)
         self.thresholds = {
             "logs": options.get("logs_threshold", 0.0),
             "model": options.get("model_threshold", 0.0),

@@ -1,20 +1,14 @@
 """What can be asked of a method: each option's type, bounds and meaning, written once."""
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Annotated, Any, NamedTuple, TypedDict, cast, get_type_hints
+from typing import Annotated, Any, TypedDict, cast
 
-from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.errors import InputError, did_you_mean, unknown
 from foreplan.core.files import FilePath
+from foreplan.core.specs import Spec, check_number, specs_of
 
 REWARDS = ("likelihood", "confidence", "self_evaluation", "heuristic")
-
-
-class Spec(NamedTuple):
-    help: str
-    least: float = 0
-    choices: tuple[str, ...] = ()
 
 
 class Options(TypedDict, total=False):
@@ -61,10 +55,7 @@ class Options(TypedDict, total=False):
 @cache
 def specs() -> dict[str, tuple[type, Spec]]:
     """The options that are one number, word or switch."""
-    hints = get_type_hints(Options, include_extras=True)
-    return {
-        n: (h.__origin__, h.__metadata__[0]) for n, h in hints.items() if hasattr(h, "__metadata__")
-    }
+    return specs_of(Options)
 
 
 def checked(given: Mapping[str, Any], usable: frozenset[str], method: str) -> Options:
@@ -92,8 +83,7 @@ def checked(given: Mapping[str, Any], usable: frozenset[str], method: str) -> Op
 def _check_weights(weights: Mapping[str, float]) -> None:
     for name, weight in weights.items():
         if name not in REWARDS:
-            hint = did_you_mean(name, REWARDS) or f" There are: {', '.join(REWARDS)}."
-            raise InputError(f'unknown reward "{name}".{hint}')
+            raise unknown("reward", name, REWARDS)
         check_number(f"the weight of {name}", weight, 0.0)
 
 
@@ -103,11 +93,3 @@ def weights(options: Options, defaults: Mapping[str, float]) -> dict[str, float]
     if foreign := [name for name, weight in given.items() if weight and name not in defaults]:
         raise InputError(f'this task has no reward "{foreign[0]}". It has: {", ".join(defaults)}.')
     return {**dict.fromkeys(REWARDS, 0.0), **defaults, **given}
-
-
-def check_number(name: str, value: object, least: float) -> None:
-    """If `least` is an integer, the value must be one too."""
-    whole = isinstance(least, int)
-    if not isinstance(value, int if whole else int | float) or not least <= value < math.inf:
-        kind = "a whole number" if whole else "a number"
-        raise InputError(f"{name} must be {kind}, {least:g} or more, not {value!r}.")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.errors import InputError, unknown
 
 
 class Method(NamedTuple):
@@ -87,4 +87,4 @@ def find_method(name: str, among: Mapping[str, Method], has_model: bool) -> Meth
         raise InputError(f'the method "{name}" needs a world to act in, not a question.{others}')
     if name in FOR_QUESTIONS:
         raise InputError(f'the method "{name}" needs a question to split, not a world.{others}')
-    raise InputError(f'unknown method "{name}".{did_you_mean(name, among) or others}')
+    raise unknown("method", name, among)

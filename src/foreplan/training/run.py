@@ -4,15 +4,14 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from foreplan.bench import store
 from foreplan.core.atomic import write_json
 from foreplan.core.errors import InputError
+from foreplan.core.extras import require_extra
 from foreplan.core.files import FilePath
-from foreplan.core.words import listed
 from foreplan.lm.load import is_served
 from foreplan.strips.jsonfile import read_json_file
 from foreplan.tasks.play.dialects import Words, dialect_of
@@ -49,8 +48,7 @@ def train(
         ModelError: The loss is not finite. The last good checkpoint is kept.
     """
     source, folder = environment_of(environment), Path(out)
-    if missing := [package for package in _NEEDS if not find_spec(package)]:
-        raise InputError(f'training needs {listed(missing)}: pip install "foreplan[train]"')
+    require_extra("train", "training", *_NEEDS)
     if model is not None and not isinstance(model, str | os.PathLike):
         raise InputError("train takes a model's name or folder, not a loaded model.")
     name = None if model is None else os.fspath(model)

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Annotated, Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal
 
 from foreplan.core.errors import InputError, did_you_mean
-from foreplan.methods.options import Spec, check_number
+from foreplan.core.specs import Spec, check_number, specs_of
 
 ALGORITHMS: dict[str, dict[str, Any]] = {
     "wmact": {},
@@ -83,8 +83,7 @@ Start = Literal["new", "tiny", "pretrained"]
 
 @cache
 def specs() -> dict[str, tuple[type, Spec]]:
-    hints = get_type_hints(Settings, include_extras=True)
-    return {name: (hint.__origin__, hint.__metadata__[0]) for name, hint in hints.items()}
+    return specs_of(Settings)
 
 
 def settings_for(game: str, start: Start, preset: str | None, given: Mapping[str, Any]) -> Settings:
