@@ -11,6 +11,7 @@ from foreplan.tasks.games.maze import Maze
 from foreplan.tasks.play.dialects import Words
 from foreplan.tasks.play.episode import Episode
 from foreplan.training.ppo import advantages_of, rewards_of
+from foreplan.training.records import playback
 from foreplan.training.settings import Settings, settings_for
 from foreplan.training.wmact import annealed_turn_limit, rescaled_reward
 
@@ -80,3 +81,12 @@ def test_a_bad_request_fails_before_anything_is_written(tmp_path, environment, s
     with pytest.raises(fp.InputError, match=message):
         fp.train(environment, tmp_path / "run", **settings)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_picture_that_is_one_text_is_saved_as_its_rows():
+    class Drawn(Maze):
+        def picture(self, state):
+            return "\n".join(super().picture(state))
+
+    plain, drawn = (OwnSubject(kind(3, [], (0, 0), (0, 1))) for kind in (Maze, Drawn))
+    assert playback(Episode(drawn, Words())) == playback(Episode(plain, Words()))

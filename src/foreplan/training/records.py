@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from foreplan.tasks.play.dialects import Level, own_problem
 from foreplan.tasks.play.episode import Episode
-from foreplan.worlds.own import optional_part
+from foreplan.worlds.own import optional_part, picture_of
 
 
 class Tested(NamedTuple):
@@ -59,6 +59,5 @@ def playback(episode: Episode) -> dict[str, Any]:
 
 
 def _picture(level: Level, state: Any) -> list[str]:
-    if hasattr(problem := own_problem(level), "picture"):
-        return list(problem.picture(state))
-    return level.wording.situation(state).split("\n")
+    rows = picture_of(own_problem(level), state)
+    return level.wording.situation(state).split("\n") if rows is None else rows

@@ -37,6 +37,14 @@ def optional_part(problem: object, name: str) -> Any:
     return part() if callable(part) else part
 
 
+def picture_of(problem: Any, state: Any) -> list[str] | None:
+    """The rows of the problem's `picture`, which may give them as one text. None if it has none."""
+    if not callable(getattr(problem, "picture", None)):
+        return None
+    rows = problem.picture(state)
+    return rows.splitlines() if isinstance(rows, str) else [*map(str, rows)]
+
+
 class OwnWorld(Simulator[Any, Any]):
     def __init__(self, problem: Any) -> None:
         if isinstance(problem, type):
