@@ -1,5 +1,6 @@
 import csv
 import json
+import shlex
 import shutil
 
 import pytest
@@ -70,12 +71,13 @@ def test_a_benchmark_has_its_figures_disputes_and_searches(show, run):
     expect(button).to_be_focused()
 
 
-def test_searches_that_do_not_fit_are_one_command_away(show, run, monkeypatch):
+def test_searches_that_do_not_fit_are_one_command_away(show, run, monkeypatch, tmp_path):
     monkeypatch.setattr(benchmark, "MOST_SEARCH_BYTES", 1)
-    page = show(run[0])
+    page = show(folder := shutil.copytree(run[0], tmp_path / "Ann's $(run)"))
     name = page.locator("#problems tbody th").first.inner_text()
     page.locator("#problems button").first.click()
-    expect(page.locator("dialog .note")).to_contain_text(f"--problem {name}")
+    command = shlex.split(page.locator("dialog .note code").inner_text())
+    assert command == ["foreplan", "report", str(folder), f"--problem={name}"]
     page = show(run[0], problem=name)
     page.locator("#problems button").first.click()
     expect(page.locator("dialog canvas")).to_be_visible()
@@ -131,7 +133,7 @@ def copy_of_training(folder, **changes):
 
 def test_training_runs_stand_side_by_side(show, tmp_path):
     copy_of_training(tmp_path / "all" / "wmact" / "0")
-    copy_of_training(tmp_path / "all" / "wmact" / "1", seed=1)
+    copy_of_training(tmp_path / "all" / "wmact" / "1", seed=1, versions=[{"torch": "3"}])
     copy_of_training(tmp_path / "all" / "long", turns=30)
     going = copy_of_training(tmp_path / "all" / "going", algo=MARKUP)
     for name in ("summary.json", "samples.jsonl"):
@@ -149,6 +151,33 @@ def test_training_runs_stand_side_by_side(show, tmp_path):
     page.get_by_label("Against").select_option("seconds")
     page.get_by_label("Fourth chart").select_option("entropy")
     expect(page.locator("figure").last).to_contain_text("entropy")
+
+
+def test_each_environment_has_its_own_curves_and_each_rate_its_interval(show, tmp_path):
+    copy_of_training(tmp_path / "all" / "a")
+    copy_of_training(tmp_path / "all" / "b", algo="multi-turn")
+    taxi = copy_of_training(tmp_path / "all" / "c", environment="taxi", turns=6)
+    summary = json.loads((taxi / "summary.json").read_text())
+    summary |= {"single_turn_success": 0.5, "test_levels": 100}
+    (taxi / "summary.json").write_text(json.dumps(summary))
+    page = show(tmp_path / "all")
+    expect(page.locator("#runs tbody tr").last).to_contain_text("50.0% (40%-60%)")
+    expect(page.locator("#legend li")).to_have_text(["wmact", "multi-turn"])
+    page.get_by_label("Environment").select_option("taxi")
+    expect(page.locator("#legend li")).to_have_text(["wmact"])
+    dots = page.locator("figure").first.locator('[aria-label="dot"] > *')
+    expect(dots).to_have_count(len(rows_of(TRAINED / "metrics.jsonl")))
+
+
+def test_links_and_other_programs_folders_are_no_runs(show, tmp_path):
+    folder = copy_of_training(tmp_path / "all" / "real").parent
+    copy_of_training(folder / "foreign", kind="classifier", version=None)
+    (folder / "latest").symlink_to("real")
+    (folder / "loop").symlink_to(".")
+    (folder / "unreachable").symlink_to("x" * 300)
+    expect(show(folder).locator("#runs label")).to_have_text(["real"])
+    with pytest.raises(fp.InputError, match="no such folder"):
+        show(folder / "unreachable")
 
 
 def test_an_episode_plays_back(show):

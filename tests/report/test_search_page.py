@@ -279,3 +279,17 @@ def test_a_drafted_step_shows_the_call_that_drafted_it(show):
     page.get_by_role("button", name="(deploy web)").click()
     expect(page.get_by_role("row", name="Predicted by")).to_contain_text("model, confidence 50%")
     expect(page.locator(".call")).to_contain_text("Tool: deploy")
+    page.locator("canvas").press("End")
+    expect(page.locator("aside .tag.warn")).to_have_text(["★ goal", "a predicted state"])
+    page.locator("canvas").press("Home")
+    expect(page.locator("aside .tag")).to_have_count(0)
+
+
+def test_a_goal_with_an_equality_is_shown_as_met(show):
+    domain = "(define (domain d) (:predicates (p)) (:action go :effect (p)))"
+    problem = "(define (problem x) (:domain d) (:objects a) (:init) (:goal (and (p) (= a a))))"
+    page = show(fp.solve(fp.parse_problem(domain, problem), record=True))
+    page.locator("canvas").press("End")
+    expect(page.locator("aside")).to_contain_text("1 of 1 met")
+    expect(page.locator("aside")).to_contain_text("(= a a)")
+    expect(page.locator("aside .tag.good")).to_have_text("★ goal")

@@ -49,9 +49,11 @@ class FactLooks(Looks):
         for node in nodes if always else ():
             node["facts"] = [fact for fact in node["facts"] if fact not in always]
         facts = list(map(written, self._numbers))
+        # No state lists an equality, so a page could not tell whether it holds.
+        equalities = [one for one in problem.goal if one.atom[0] == "=" and len(one.atom) == 3]
         return {
-            "goal": list(map(str, problem.goal)),
-            "goal_formulas": list(map(str, problem.goal_formulas)),
+            "goal": [str(one) for one in problem.goal if one not in equalities],
+            "goal_formulas": list(map(str, (*equalities, *problem.goal_formulas))),
             "facts": facts,
             "always": [facts[number] for number in sorted(always)],
             "blocks": {"on", "clear"} <= predicates and bool({"ontable", "on-table"} & predicates),

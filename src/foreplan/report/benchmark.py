@@ -1,5 +1,6 @@
 """The page of a benchmark's folder."""
 
+import shlex
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -92,7 +93,6 @@ def benchmark_page(folder: Path, only: str | None) -> str:
         return shown | verdict(msgspec.to_builtins(row))
 
     data = {
-        "folder": str(folder),
         "only": only,
         "methods": [
             figures | {"family": variant.family}
@@ -100,6 +100,7 @@ def benchmark_page(folder: Path, only: str | None) -> str:
         ],
         "problems": [
             {"id": name, "group": group, "disputed": disputed, "attempts": [*map(attempt, some)]}
+            | {"command": shlex.join(["foreplan", "report", str(folder), f"--problem={name}"])}
             for name, group, disputed, some in problems.values()
         ],
     }

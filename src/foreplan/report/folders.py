@@ -1,6 +1,8 @@
 """Telling what a folder holds, and reading its files even while a run is writing them."""
 
+import os
 from collections.abc import Iterator
+from glob import glob
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,9 +22,9 @@ def folder_page(folder: Path, problem: str | None) -> str:
     from foreplan.report.benchmark import benchmark_page
     from foreplan.report.training import training_page
 
-    if not folder.is_dir():
+    if not os.path.isdir(folder):
         raise InputError(f"{folder}: there is no such folder.")
-    runs = dict(_runs(folder))
+    runs = _without_aliases(dict(_runs(folder)))
     if folder in runs and runs[folder].get("kind") != "training":
         return benchmark_page(folder, problem)
     if trained := {path: one for path, one in runs.items() if one.get("kind") == "training"}:
@@ -36,17 +38,26 @@ def folder_page(folder: Path, problem: str | None) -> str:
 def _runs(folder: Path, depth: int = 0) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Each run in or below the folder, with its settings. Other programs' folders are passed."""
     rows = (folder / name for name in ("results.jsonl", "metrics.jsonl"))
-    if (folder / _SETTINGS).is_file() and (depth == 0 or any(map(Path.exists, rows))):
+    # Path's own tests raise in a folder that may not be read, such as lost+found.
+    if os.path.isfile(folder / _SETTINGS) and (depth == 0 or any(map(os.path.exists, rows))):
         settings = read_value(folder / _SETTINGS, dict[str, Any])
-        if settings.keys() & {"suite", "kind"}:
+        if "suite" in settings or settings.get("kind") == "training":
             if settings.get("version") != _VERSION:
                 found = f"{folder / _SETTINGS} has format {settings.get('version')}"
                 raise InputError(f"{found}; this foreplan reads {_VERSION}.")
             yield folder, settings
             return
     if depth < _DEEPEST:
-        for below in sorted(folder.glob("[!.]*/"), key=lambda path: natural_order(path.name)):
-            yield from _runs(below, depth + 1)
+        for name in sorted(glob("*/", root_dir=folder), key=lambda one: natural_order(one[:-1])):
+            yield from _runs(folder / name, depth + 1)
+
+
+def _without_aliases(runs: dict[Path, T]) -> dict[Path, T]:
+    """A link such as `latest` is no second run."""
+    kept: dict[Path, Path] = {}
+    for path in sorted(runs, key=lambda one: sum(map(os.path.islink, [one, *one.parents]))):
+        kept.setdefault(path.resolve(), path)
+    return {path: one for path, one in runs.items() if kept[path.resolve()] == path}
 
 
 def read_value(path: Path, shape: type[T]) -> T:

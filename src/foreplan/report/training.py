@@ -2,21 +2,26 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
+from foreplan.bench.statistics import wilson
 from foreplan.report.folders import read_rows, read_value
 from foreplan.report.shell import page
 
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+# Each environment has charts of its own, and `versions` is only where a run was made or resumed.
+_NO_TREATMENT = ("seed", "environment", "versions")
+
 
 class _Rates(msgspec.Struct):
-    single_turn_success: float
-    multi_turn_success: float
+    single_turn_success: _Share
+    multi_turn_success: _Share
 
 
 class _Summary(_Rates):
-    test_levels: int
+    test_levels: Annotated[int, msgspec.Meta(ge=1)]
     episodes: int
     seconds: float
     unseen: bool = True
@@ -54,6 +59,7 @@ def training_page(folder: Path, settings: Mapping[Path, dict[str, Any]]) -> str:
             {
                 "name": path.relative_to(folder).as_posix() if path != folder else _name(folder),
                 "kind": kind,
+                "environment": str(own.get("environment", "")),
                 "settings": own,
                 "summary": read_value(path / "summary.json", _Summary) if finished else None,
                 "metrics": list(read_rows(path / "metrics.jsonl", dict[str, float | None])),
@@ -64,7 +70,13 @@ def training_page(folder: Path, settings: Mapping[Path, dict[str, Any]]) -> str:
     data = [{name: msgspec.to_builtins(run[name]) for name in run} for run in runs]
     shown = [name for name in names if name not in ("version", "kind")]
     return page(
-        "training", ["d3", "plot"], data, title=_name(folder), runs=runs, setting_names=shown
+        "training",
+        ["d3", "plot"],
+        data,
+        title=_name(folder),
+        runs=runs,
+        setting_names=shown,
+        wilson=wilson,
     )
 
 
@@ -73,15 +85,17 @@ def _name(folder: Path) -> str:
 
 
 def _kinds(settings: list[dict[str, Any]]) -> list[str]:
-    """For each run, a name that only its other seeds share: the fewest settings that tell so."""
+    """For each run, the fewest settings that only its other seeds share in its environment."""
 
     def told(own: dict[str, Any], names: list[str]) -> str:
         parts = [f"{name}={own.get(name)}" for name in names]
         return ", ".join([str(own.get("algo")), *parts])
 
+    def count(names: list[str]) -> int:
+        return len({told(own, ["environment", *names]) for own in settings})
+
     names: list[str] = []
-    for name in dict.fromkeys(name for own in settings for name in own if name != "seed"):
-        before, after = ({told(own, n) for own in settings} for n in (names, [*names, name]))
-        if len(after) > len(before):
+    for name in dict.fromkeys(name for own in settings for name in own):
+        if name not in _NO_TREATMENT and count([*names, name]) > count(names):
             names.append(name)
     return [told(own, names) for own in settings]

@@ -74,7 +74,7 @@ async function openAttempt(problem, attempt) {
   if (!dialog.open) dialog.showModal();
   others[problem.attempts.indexOf(attempt)].focus();
   if (search?.version === 1) return showSearch(dialog, search);
-  const command = html("code", {}, "foreplan report ", data.folder, " --problem ", problem.id);
+  const command = html("code", {}, problem.command);
   const elsewhere = ["This page leaves the search out. For a page that has it: ", command];
   const why = isPacked ? "This search is damaged, or of a newer format." : elsewhere;
   dialog.append(

@@ -25,10 +25,10 @@ export function series(names) {
 }
 
 /** Each line is a style and its points: `x`, `y`, a `tip`, and perhaps `low` and `high`. */
-export function chart(title, lines, { x, y, curve = "linear", r = 4 }) {
+export function chart(title, lines, { x, y, r = 4 }) {
   const marks = lines.map(([{ colour, symbol, dash }, points]) => [
     Plot.ruleX(points, { x: "x", y1: "low", y2: "high", stroke: colour, strokeOpacity: 0.6 }),
-    Plot.line(points, { x: "x", y: "y", stroke: colour, strokeDasharray: dash, curve }),
+    Plot.line(points, { x: "x", y: "y", stroke: colour, strokeDasharray: dash }),
     Plot.dot(points, { x: "x", y: "y", fill: colour, symbol, r }),
   ]);
   const all = lines.flatMap(([, points]) => points);

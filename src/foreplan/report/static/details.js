@@ -152,7 +152,8 @@ function factsOf(tree, item, pictured) {
     item.parent && section("Change", changes.length ? factList(changes) : "Nothing changed."),
     goal.length > 0 &&
     section(`Goal facts: ${goal.filter(isMet).length} of ${goal.length} met`, factList(goals)),
-    formulas.length > 0 && section("The goal also asks for", factList(chips(formulas))),
+    formulas.length > 0 &&
+    section(goal.length ? "The goal also asks for" : "The goal", factList(chips(formulas))),
     list("Facts", facts, !pictured && facts.length <= 40),
     always.length > 0 && list("Facts of every state", always, false),
   ];
@@ -168,8 +169,14 @@ function otherWays(tree, item, select) {
 
 export function detailsOf(tree, item, select) {
   const { node, edge } = item;
+  const isPredicted = Boolean(node?.facts) && tree.isPredicted(item);
+  const tones = {
+    "goal": isPredicted ? "warn" : "good",
+    "answer": "quiet",
+    "seen before": "quiet",
+  };
   const tags = tree.marks(item).map((mark) => {
-    const tone = { "goal": "good", "answer": "quiet", "seen before": "quiet" }[mark] ?? "bad";
+    const tone = tones[mark] ?? "bad";
     return html("span", { class: `tag ${tone}` }, `${MARKS[mark]} ${mark}`);
   });
   const pictured = scene(tree, item);
@@ -180,6 +187,7 @@ export function detailsOf(tree, item, select) {
     html("span", { class: "tag" }, `step ${tree.path.indexOf(item)} of the chosen path`),
     edge?.outcome === "untried" && html("span", { class: "tag quiet" }, "untried"),
     tags,
+    isPredicted && html("span", { class: "tag warn" }, "a predicted state"),
     home && html("p", {}, html("button", home, "Go to where this state goes on")),
     pictured,
     node?.text && section("State", html("pre", {}, node.text)),

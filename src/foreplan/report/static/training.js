@@ -5,18 +5,22 @@ import { gridKey, gridPicture } from "./pictures.js";
 const CURVES = [
   ["single_turn_success", "Success in a single turn", { y: SHARE }],
   ["multi_turn_success", "Success in several turns", { y: SHARE }],
-  ["turn_limit", "Turn limit in training", { y: { zero: true }, curve: "step-after" }],
+  ["turn_limit", "Turn limit in training", {
+    y: { zero: true, tickFormat: (n) => n % 1 ? "" : `${n}` },
+  }],
 ];
 const runs = data;
+const environments = [...new Set(runs.map((run) => run.environment))];
 const ticks = [...byId("runs").querySelectorAll("input")];
 const options = (names) => names.map((name) => html("option", {}, name));
 
 function drawCurves() {
   const [axis, metric] = [byId("axis").value, byId("metric").value];
-  const styles = series(runs.map((run) => run.kind));
+  const isHere = (run) => run.environment === environments[byId("environment").selectedIndex];
+  const styles = series(runs.filter(isHere).map((run) => run.kind));
   const fourth = metric ? [[metric, `In training: ${metric}`, { y: { tickFormat: ".3~g" } }]] : [];
   const charts = [...CURVES, ...fourth].map(([name, title, settings]) => {
-    const lines = runs.filter((_, at) => ticks[at].checked).map((run) => [
+    const lines = runs.filter((run, at) => isHere(run) && ticks[at].checked).map((run) => [
       styles.get(run.kind),
       run.metrics.filter((row) => row[name] != null).map((row) => ({
         x: row[axis],
@@ -32,7 +36,8 @@ function drawCurves() {
 const known = ["iteration", "episodes", "seconds", ...CURVES.map(([name]) => name)];
 const metrics = new Set(runs.flatMap((run) => run.metrics.flatMap(Object.keys)));
 fill(byId("metric"), options([...metrics].filter((name) => !known.includes(name))));
-for (const control of [byId("axis"), byId("metric"), ...ticks]) {
+fill(byId("environment"), options(environments)).parentElement.hidden = environments.length < 2;
+for (const control of [byId("environment"), byId("axis"), byId("metric"), ...ticks]) {
   control.addEventListener("change", drawCurves);
 }
 drawCurves();

@@ -153,6 +153,12 @@ export class Tree {
     ].filter(Boolean);
   }
 
+  /** Whether the way to it has a step that no rules vouch for. */
+  isPredicted(item) {
+    while (item.edge?.layer === "rules") item = item.parent;
+    return Boolean(item.edge);
+  }
+
   name = (item) => item.edge?.action ?? "start";
   facts = (node) => node?.facts?.map((fact) => this.search.facts[fact]) ?? [];
 
