@@ -276,6 +276,7 @@ def test_the_deepest_formula_allowed_is_solved_and_a_deeper_one_refused():
         ("(locked ?to)", "(> (weight) 2)", "feature: numeric fluents"),
         ("(:action take", "(:derived (robot ?r) (locked ?r)) (:action take", "derived predicates"),
         ("(:action take", "(:durative-action take", "feature: durative actions"),
+        ("(locked ?to)", "(over all (locked ?to))", "feature: durative actions"),
     ],
 )
 def test_a_bad_formula_is_refused_with_its_cause(old, new, message):

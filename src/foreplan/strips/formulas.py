@@ -129,11 +129,14 @@ class Scope(NamedTuple):
     def atom(self, form: Form, *, function: bool = False) -> Atom:
         what, known = ("function", self.functions) if function else ("predicate", self.predicates)
         name = form.head
+        if name in ("at", "over") and len(form) == 3 and isinstance(form[2], Form):
+            if form[1] in ("start", "end", "all"):
+                raise unsupported(form, "durative actions")
+            if name == "at":
+                raise unsupported(form, "timed initial literals")
         if name not in known:
             nested = not function and any(isinstance(item, Form) for item in form)
             raise unknown(form, what, iter(_CONNECTIVES if nested else known), self.where)
-        if name == "at" and len(form) == 3 and isinstance(form[2], Form):
-            raise unsupported(form, "timed initial literals")
         return self._applied(form, known[name])
 
     def _applied(self, form: Form, signature: tuple[Type, ...]) -> Atom:
