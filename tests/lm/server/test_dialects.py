@@ -4,11 +4,12 @@ import math
 
 import pytest
 from samples import BACKUP, ROOT
-from standin import THINKING, StandIn, last_question, logprob, refusal
+from standin import THINKING, Answer, StandIn, last_question, logprob, refusal
 
 import foreplan as fp
 from foreplan.core.errors import PromptTooLong
 from foreplan.core.model import Chat, Generate, Score
+from foreplan.lm.server.chat import THINKING_TOKENS
 from foreplan.methods.registry import FOR_PLANS, FOR_QUESTIONS
 
 SCORING = {
@@ -152,10 +153,17 @@ def test_text_cannot_open_a_turn():
     assert not any(marker in sent for marker in ("<|im_end|>", "</s>", "[INST]"))
 
 
-def test_a_prompt_that_does_not_fit_is_bad_input():
+@pytest.mark.parametrize(
+    "fault",
+    [
+        refusal("Too long.", code="context_length_exceeded"),
+        refusal("The decoder prompt (length 9) is longer than the maximum model length of 8."),
+    ],
+)
+def test_a_prompt_that_does_not_fit_is_bad_input(fault):
     with StandIn() as server:
         model = load(server)
-        server.fault = lambda *_: refusal("Too long.", code="context_length_exceeded")
+        server.fault = lambda *_: fault
         with pytest.raises(PromptTooLong):
             model.generate("p")
 
@@ -193,3 +201,59 @@ def test_a_draft_keeps_several_facts_without_exact_scores(dialect):
         result = fp.solve(problem, knowledge=knowledge, model=load(server))
     assert (result.plan[-1], len(result.plan), result.scoring) == ("(deploy web)", 3, "votes")
     assert len(knowledge.drafts["deploy"][0].precondition) == 2
+
+
+def test_a_server_that_ignores_echo_and_the_length_yields_no_exact_score():
+    def ramble(body, _):
+        size = len(body.get("prompt", ""))
+        tokens = ["So", " it", f" {size}", " goes"]
+        found = {"tokens": tokens, "token_logprobs": [-1, -1, -size, -1]}
+        return size and Answer(200, {"choices": [{"text": "".join(tokens), "logprobs": found}]})
+
+    with StandIn() as server:
+        server.fault = ramble
+        assert load(server).abilities()["scoring"] == "top_logprobs"
+
+
+def test_alternatives_that_greedy_sampling_has_ruled_out_are_no_probabilities():
+    top = [{"token": "A", "logprob": 0}, {"token": "B", "logprob": -9999}]
+    choice = {"message": {"content": "A"}, "logprobs": {"content": [{"top_logprobs": top}]}}
+    with StandIn(say=lambda _: choice) as server:
+        assert load(server).abilities()["scoring"] == "votes"
+
+
+def test_the_first_token_of_thinking_is_no_score():
+    top = [{"token": "A", "logprob": -0.1}, {"token": "The", "logprob": -3}]
+    message = {"content": "B", "reasoning": "A cold day."}
+    with StandIn() as server:
+        model = load(server)
+        model.abilities()
+        server.say = lambda _: {
+            "message": message,
+            "logprobs": {"content": [{"top_logprobs": top}]},
+        }
+        (reply,) = model.answer([Score(CHAT, (" Yes", " No"))])
+    assert (reply.scoring, reply.logprobs[1] > reply.logprobs[0]) == ("votes", True)
+
+
+def test_thinking_that_a_template_opens_is_noticed_with_no_reasoning_parser():
+    with StandIn("vllm", lambda _: "Let me see.\n" * 20 + "</think>\n\n7") as server:
+        assert load(server).generate(Chat("3 + 4?"), stop="\n", max_tokens=8) == ["7"]
+
+
+@pytest.mark.parametrize("dialect", ["vllm", "openai"])
+@pytest.mark.parametrize("stop", [(), ("13",)])
+def test_a_model_that_greets_without_thinking_still_has_it_kept_out(dialect, stop):
+    def say(body):
+        return "<think>\nIt is 13.\n</think>\n\n7" if "3 + 4" in last_question(body) else "OK"
+
+    with StandIn(dialect, say) as server:
+        (reply,) = load(server).answer([Generate(Chat("3 + 4?"), stop)])
+    assert (reply.texts, reply.cut_off) == (("7",), (False,))
+
+
+def test_thinking_in_a_part_of_its_own_is_given_room():
+    parts = [{"type": "thinking", "thinking": []}, {"type": "text", "text": "7"}]
+    with StandIn(say=lambda _: {"message": {"content": parts}}) as server:
+        assert load(server).generate(Chat("3 + 4?")) == ["7"]
+    assert server.seen[-1][1]["max_tokens"] > THINKING_TOKENS

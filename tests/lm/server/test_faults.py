@@ -15,6 +15,7 @@ from standin import DROP, HANG, Answer, StandIn, failing, last_question, refusal
 import foreplan as fp
 from foreplan.core.deadline import Deadline, OutOfBudget
 from foreplan.core.model import Generate, ModelUnavailable
+from foreplan.lm.server import connection
 from foreplan.lm.server.gate import Gate
 
 KEY = "sk-test-0123456789abcdef"
@@ -181,6 +182,8 @@ def test_nothing_goes_to_a_place_that_was_not_named(monkeypatch):
         ({"base_url": None}, "needs its server"),
         ({"base_url": "127.0.0.1:1"}, "must be an address"),
         ({"base_url": "http://127.0.0.1:port"}, "must be an address"),
+        ({"base_url": "http://127.0.0.300/v1"}, "must be an address"),
+        ({"base_url": "http://127.0.0.1:1/\udcff"}, "must be an address"),
         ({"base_url": f"http://me:{KEY}@127.0.0.1:1"}, "cannot hold a password"),
         ({"base_url": f"http://127.0.0.1:1/v1?key={KEY}"}, "cannot hold a password"),
         ({"api_key": f"{KEY}\nX: 1"}, "holds a space"),
@@ -259,3 +262,91 @@ def test_a_server_that_fails_its_first_request_ends_the_run_and_not_each_row():
     with StandIn() as server, pytest.raises(ModelUnavailable, match="cannot load"):
         server.fault = lambda body, _: body and refusal("The runner cannot load it.", 500)
         load(server, retries=0)
+
+
+@pytest.mark.parametrize("dialect", ["openai", "vllm"])
+@pytest.mark.parametrize("ending", ["abort", "error"])
+def test_a_reply_that_the_server_gave_up_on_is_asked_for_again(dialect, ending):
+    half = {"text": "1", "message": {"content": "1"}, "finish_reason": ending}
+    with StandIn(dialect, lambda _: "12") as server:
+        model = load(server)
+        server.fault = lambda body, attempt: (
+            attempt == 1 and "max_tokens" in body and Answer(200, {"choices": [half]})
+        )
+        assert model.generate(fp.Chat("3 x 4?"), seed=0) == ["12"]
+
+
+@pytest.mark.parametrize("fault", [refusal("Down.", 500), refusal("Gone.", 404), Answer(200, b"<")])
+def test_a_server_that_is_down_during_the_trial_does_not_get_a_worse_scoring(fault):
+    with StandIn("vllm") as server:
+        model = load(server, retries=0)
+        server.fault = lambda *_: fault
+        with pytest.raises(ModelUnavailable):
+            model.abilities()
+        server.fault = lambda *_: None
+        assert model.abilities()["scoring"] == "exact"
+
+
+def test_a_key_in_the_base_url_is_not_shown():
+    with StandIn() as server:
+        respond = server.respond
+        server.respond = lambda path, *rest: respond(path.removeprefix(f"/{KEY}"), *rest)
+        url = server.url.replace("/v1", f"/{KEY}/v1")
+        model = fp.load_model("openai:toy", base_url=url, api_key=KEY, retries=0)
+        assert model.abilities()["address"].endswith("/[key]/v1")
+        for fault in (DROP, refusal("No.", param=KEY), Answer(200, b"<")):
+            server.fault = lambda *_, fault=fault: fault
+            with pytest.raises(fp.ModelError, match=r"/\[key\]/v1"):
+                model.generate("p")
+
+
+@pytest.mark.parametrize("spelling", [r"ab\/cd+0123456789", r"ab/cd\u002B0123456789"])
+def test_a_key_is_removed_however_json_spells_it(spelling):
+    body = '{"choices": [{"message": {"content": "KEY"}}]}'.replace("KEY", spelling)
+    with StandIn() as server:
+        model = load(server, api_key="ab/cd+0123456789", retries=0)
+        server.fault = lambda *_: Answer(200, body.encode())
+        assert model.generate("p") == [" [key]"]
+        server.fault = lambda *_: Answer(200, body[:-1].encode())
+        with pytest.raises(fp.ModelError, match=r'"\[key\]"'):
+            model.generate("p")
+
+
+def test_every_name_of_this_machine_is_reached_without_a_proxy():
+    # Servers print 0.0.0.0 as their address, and people copy it.
+    hosts = ["0.0.0.0", "[::]", "[::1]", "127.0.0.2", "localhost.", "llm.localhost"]
+    assert all(connection._is_this_machine(f"http://{host}:1/v1") for host in hosts)
+    assert not connection._is_this_machine("http://localhost.example/v1")
+
+
+@pytest.mark.parametrize("scheme", ["socks", "socks5"])
+def test_a_proxy_that_cannot_be_used_is_bad_input(scheme, monkeypatch):
+    monkeypatch.setattr(connection, "_is_this_machine", lambda _: False)
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    with StandIn() as server, pytest.raises(fp.InputError, match="proxy") as caught:
+        monkeypatch.setenv("no_proxy", "")
+        monkeypatch.setenv("all_proxy", f"{scheme}://me:secret@127.0.0.1:{server.server_port}")
+        load(server)
+    assert "secret" not in str(caught.value)
+
+
+def test_the_root_of_a_server_is_on_its_host():
+    assert connection.Connection("http://v1", "", 1, 1, 0).root == "http://v1"
+
+
+def test_llama_cpp_lists_its_samples_and_an_empty_list_is_garbage():
+    counts = {"tokens_predicted": 1, "tokens_evaluated": 1, "timings": {}}
+    bodies = {
+        "/v1/models": {"data": [{"id": "toy", "owned_by": "llamacpp"}]},
+        "/v1/chat/completions": {"choices": [{}]},
+        "/props": {"total_slots": 2},
+        "/apply-template": {"prompt": "walrus"},
+        "/completion": [counts | {"content": text, "stop_type": "eos"} for text in "ab"],
+    }
+    with StandIn() as server:
+        server.respond = lambda path, *_: bodies[path]
+        model = load(server, retries=0)
+        assert model.generate("p", n=2, temperature=1) == ["a", "b"]
+        bodies["/completion"] = []
+        with pytest.raises(fp.ModelError, match="garbage"):
+            model.generate("p")

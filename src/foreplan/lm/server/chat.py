@@ -22,7 +22,9 @@ _MOST_SAMPLES = 8
 _OPTIONAL = ("seed", "temperature", "stop", "logprobs", "chat_template_kwargs")
 _NO_ROOM = re.compile("Could not finish the message")
 _FILTERED = re.compile("content_filter|content_policy|invalid_prompt")
-TOO_LONG = re.compile(r"(?i)context.(length|size|window)|prompt is too long|input token count")
+TOO_LONG = re.compile(
+    r"(?i)context.(length|size|window)|prompt is too long|input token count|maximum model length"
+)
 
 
 @dataclass(frozen=True)
@@ -140,9 +142,9 @@ class ChatRoute:
                     if rejected == (self.top, *self.rejects):
                         raise
                     continue
-            if thought or not self.thinks or not any(said.cut_off for said in samples):
+            if thought or not self.thinks or all(s.text and not s.cut_off for s in samples):
                 return samples
-            # It has just turned out to think, and had no room for that.
+            # It has just turned out to think, and the length or a stop string ended that.
             first, *rest = await self._exchange(chat, max_tokens, wanted)
             read, written = first.read + samples[0].read, first.written + samples[0].written
             return [replace(first, read=read, written=written), *rest]
@@ -184,10 +186,11 @@ class ChatRoute:
         for choice in reply.choices:
             message, cut_off = choice.message, choice.finish_reason == "length"
             whole = message.content or ""
+            apart = message.reasoning_content or message.reasoning or usage.shows_thinking
             if not isinstance(whole, str):
+                apart = apart or any(part.type == "thinking" for part in whole)
                 whole = "".join(part.text for part in whole if part.type == "text")
             text = texts.without_thoughts(whole)
-            apart = message.reasoning_content or message.reasoning or usage.shows_thinking
             # Some templates write an empty pair of tags when thinking is off.
             inline = re.sub(r"^\s*<think>\s*</think>\s*", "", whole) != text
             self.thinks |= bool(apart) or inline

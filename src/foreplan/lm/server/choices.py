@@ -17,6 +17,7 @@ from foreplan.lm.server.gate import together
 VOTES = 8
 _UNSEEN = 0.1  # The votes granted to each choice, so that no share is zero.
 _LEAST_MASS = 0.01  # With less on the labels, the model was about to say something else.
+_RULED_OUT = -9999.0  # Stands for minus infinity, which JSON lacks.
 _ONE = "Which option is the best {}? Answer with its letter alone."
 _SEVERAL = (
     "Which options are a true {}? There may be several. "
@@ -32,7 +33,7 @@ async def has_top_logprobs(route: ChatRoute) -> bool:
     question = _question("Two and two make", (" four", " nine"), several=False)
     (said,) = await route.sample(question, 1, logprobs=True)
     found = said.alternatives
-    if route.thinks or len({logprob for _, logprob in found}) < 2:
+    if route.thinks or len({logprob for _, logprob in found if logprob > _RULED_OUT}) < 2:
         return False
     return any(text.strip() == said.text.strip() for text, _ in found)
 
@@ -82,7 +83,7 @@ async def _top_logprobs(route: ChatRoute, prompt: Prompt, options: Sequence[str]
     for text, logprob in said.alternatives:
         if (label := text.strip(" \n*(.)")) in mass:
             mass[label] += math.exp(logprob)
-    if sum(mass.values()) < _LEAST_MASS:
+    if route.thinks or sum(mass.values()) < _LEAST_MASS:
         return await _votes(route, prompt, options, spent=[said])
     # A label that is not listed is no likelier than the last that is.
     bound = math.exp(said.alternatives[-1][1]) / 2

@@ -99,7 +99,8 @@ class Completions:
         found = choice.logprobs or Logprobs()
         logprobs, tokens = found.token_logprobs or [], found.tokens or []
         count = len(tokens) - (1 if usage.completion_tokens is None else usage.completion_tokens)
-        if len(tokens) != len(logprobs) or count < 1 or (ending and count < 2):
+        echoed = not isinstance(given, str) or given.strip() in choice.text
+        if not echoed or len(tokens) != len(logprobs) or count < 1 or (ending and count < 2):
             raise ModelError("the server did not echo the text that it was given.")
         if isinstance(given, str):
             return tokens[:count], logprobs[:count]

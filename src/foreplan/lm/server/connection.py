@@ -23,6 +23,7 @@ T = TypeVar("T")
 _CONNECT_SECONDS = 5.0
 _LONGEST_WAIT = 600.0  # For one request with all its retries, unless the timeout asks for more.
 _REAL_KEY = 12  # A shorter key, such as "ollama", may be a word of an honest reply.
+_NO_ADDRESS = 'the base URL must be an address such as "http://127.0.0.1:8000/v1".'
 _MASKED_KEY = re.compile(r"[\w-]+\*{3,}[\w-]*")
 
 
@@ -43,28 +44,46 @@ class Connection:
     def __init__(
         self, base_url: str, key: str | None, concurrency: int, timeout: float, retries: int
     ) -> None:
-        self.address = _checked(base_url)
-        self.root = self.address.removesuffix("/v1")
+        url = _checked(base_url)
+        self.root = url.removesuffix("/v1") if urlsplit(url).path else url
+        self.has_v1 = self.root != url
         self.gate = Gate(concurrency)
         self.counts: Counter[str] = Counter()
         self._key = (os.environ.get("OPENAI_API_KEY", "") if key is None else key).strip()
         if not re.fullmatch(r"[!-~]*", self._key):
             raise InputError("the API key holds a space, or a character that is not ASCII.")
+        self._spellings = re.compile("".join(map(_spellings, self._key)))
+        self.address = self._without_key(url)
+        """For people to read: a gateway may take the key in its path."""
         self._timeout, self._retries, self._reached = timeout, retries, False
-        self._client = openai.AsyncOpenAI(
-            base_url=self.address,
-            api_key=self._key or "none",
-            max_retries=retries,
-            timeout=openai.Timeout(timeout, connect=_CONNECT_SECONDS),
-            http_client=openai.DefaultAsyncHttpxClient(
+        transport = self._transport(url)
+        try:
+            self._client = openai.AsyncOpenAI(
+                base_url=url,
+                api_key=self._key or "none",
+                max_retries=retries,
+                timeout=openai.Timeout(timeout, connect=_CONNECT_SECONDS),
+                http_client=transport,
+            )
+        except Exception:  # The client reads an address more strictly, and has no class for that.
+            raise InputError(_NO_ADDRESS) from None
+
+    def _transport(self, url: str) -> Any:
+        try:
+            return openai.DefaultAsyncHttpxClient(
                 # A redirect would send the prompt to a place that the user did not name.
                 follow_redirects=False,
                 # So would a proxy, for a server on this machine.
-                trust_env=not _is_loopback(self.address),
+                trust_env=not _is_this_machine(url),
                 # Loading certificates takes longer than a request, and plain HTTP uses none.
-                verify=urlsplit(self.address).scheme == "https",
+                verify=urlsplit(url).scheme == "https",
                 event_hooks={"response": [self._on_response]},
-            ),
+            )
+        except Exception as error:
+            kind = type(error).__name__  # Its words may quote the proxy's password.
+        raise InputError(
+            f"the environment's proxy or certificates cannot be used ({kind}). Check ALL_PROXY, "
+            "HTTPS_PROXY, HTTP_PROXY and SSL_CERT_FILE. A socks5:// proxy needs socksio."
         )
 
     async def close(self) -> None:
@@ -78,15 +97,13 @@ class Connection:
     async def send(self, path: str, body: Mapping[str, Any] | None, shape: type[T]) -> T:
         """POST the body, or GET if there is none. The client retries all faults but garbage."""
         for attempt in range(self._retries + 1):
-            content = await self._exchange(path, body)
-            if len(self._key) >= _REAL_KEY:
-                content = content.replace(self._key.encode(), b"[key]")
+            content = self._without_key((await self._exchange(path, body)).decode(errors="replace"))
             try:
-                return msgspec.json.decode(content.decode(errors="replace"), type=shape)
+                return msgspec.json.decode(content, type=shape)
             except (msgspec.DecodeError, RecursionError):
                 self.counts["garbled"] += 1
                 await asyncio.sleep(min(1.0, 0.02 * 2**attempt))
-        shown = self._safe(content.decode(errors="replace"))[:120] or "nothing"
+        shown = self._safe(content)[:120] or "nothing"
         raise ModelError(f"the server at {self.address} answers with garbage: {shown}")
 
     async def _exchange(self, path: str, body: Mapping[str, Any] | None) -> bytes:
@@ -149,13 +166,16 @@ class Connection:
         if status == 500:
             return ModelError(message)
         named = f"'{fields['param']}'" if fields.get("param") else ""
-        return Rejected(message, status, f"{words} {named} {self._safe(str(fields.get('code')))}")
+        return Rejected(message, status, self._safe(f"{words} {named} {fields.get('code')}"))
+
+    def _without_key(self, text: str) -> str:
+        return self._spellings.sub("[key]", text) if len(self._key) >= _REAL_KEY else text
 
     def _safe(self, text: str) -> str:
         """Servers quote the key that they refuse, whole or in part."""
+        text = self._without_key(text)
         if self._key:
-            whole = re.escape(self._key)
-            text = re.sub(whole if len(self._key) >= _REAL_KEY else rf"\b{whole}\b", "[key]", text)
+            text = re.sub(rf"\b{re.escape(self._key)}\b", "[key]", text)
         return " ".join(_MASKED_KEY.sub("[key]", text[:2000]).split())
 
 
@@ -167,7 +187,7 @@ def _checked(address: str) -> str:
     except ValueError:
         is_address = False
     if not is_address or re.search(r"[\x00-\x20\x7f]", address.strip()):
-        raise InputError('the base URL must be an address such as "http://127.0.0.1:8000/v1".')
+        raise InputError(_NO_ADDRESS)
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise InputError(
             "the base URL cannot hold a password or a query. Put the key in OPENAI_API_KEY."
@@ -175,11 +195,18 @@ def _checked(address: str) -> str:
     return parts.geturl().rstrip("/")
 
 
-def _is_loopback(address: str) -> bool:
+def _is_this_machine(address: str) -> bool:
     host = urlsplit(address).hostname or ""
     with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
+        number = ipaddress.ip_address(host)
+        return number.is_loopback or number.is_unspecified
+    return f".{host}".rstrip(".").endswith(".localhost")
+
+
+def _spellings(character: str) -> str:
+    """A pattern for it as it stands, and as JSON or a URL may escape it."""
+    backslash = r"\\?" * (character in '/"\\')
+    return rf"(?:{backslash}{re.escape(character)}|(?:\\u00|%)(?i:{ord(character):02x}))"
 
 
 def _retry_after(error: openai.APIStatusError) -> float:

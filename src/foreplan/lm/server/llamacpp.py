@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from contextvars import ContextVar
 from itertools import takewhile
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from foreplan.core.errors import ModelError
 from foreplan.core.model import Chat, Generate, NextToken, Prompt, Reply, Request, Score
@@ -204,7 +204,8 @@ class LlamaCpp(Completions):
         body = _GREEDY | settings | {"prompt": prompt, "cache_prompt": True}
         if "grammar" in body:
             body |= {"backend_sampling": False, "post_sampling_probs": False}
-        shape: Any = _Written | list[_Written]
+        length = Meta(min_length=1, max_length=settings.get("n_cmpl", 1))
+        shape: Any = _Written | Annotated[list[_Written], length]
         written = await self._send("completion", body, shape)
         samples: list[_Written] = written if isinstance(written, list) else [written]
         self._connection.counts["computed prompt tokens"] += samples[0].timings.prompt_n

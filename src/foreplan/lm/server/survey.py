@@ -1,12 +1,13 @@
 """Finds out what a server can do by trying it, and gives each request the best route."""
 
 from collections.abc import Coroutine, Sequence
+from dataclasses import replace
 from typing import Any
 
 from foreplan.core.errors import InputError, ModelError, did_you_mean
 from foreplan.core.model import Chat, Generate, ModelUnavailable, Reply, Request, Score
 from foreplan.core.notices import notify
-from foreplan.lm.server import choices
+from foreplan.lm.server import choices, texts
 from foreplan.lm.server.chat import ChatRoute, ranking
 from foreplan.lm.server.completions import Completions, Tokenizing
 from foreplan.lm.server.connection import Connection, KeyRefused, Rejected
@@ -16,6 +17,8 @@ from foreplan.lm.server.wire import Listed, Listing
 
 _FAMILIES = {"llamacpp": LlamaCpp, "vllm": Tokenizing, "sglang": Tokenizing}
 _GREETING = Chat("Reply with the word OK.", "Be brief.")
+_GREETING_TOKENS, _FIRST_THOUGHTS = 24, 1024
+_COUNTING = Generate("1, 2,", max_tokens=1)
 
 
 async def served(connection: Connection, name: str) -> tuple[Listed, list[str]]:
@@ -50,9 +53,16 @@ class Routes:
     async def greet(self) -> None:
         """The first request, which shows a wrong key, model or address, and any thinking."""
         try:
-            await self.chat.sample(_GREETING, 24)
+            (said,) = await self.chat.sample(_GREETING, _GREETING_TOKENS)
+            if said.cut_off and self._family is Tokenizing and not self.chat.thinks:
+                # With no reasoning parser, thinking that the template opened shows only at its end.
+                await self.chat.sample(_GREETING, _FIRST_THOUGHTS)
         except Rejected as error:
-            if not await _works(self._text.answer([Generate("1, 2,", max_tokens=1)])):
+            try:
+                await self._text.answer([_COUNTING])
+            except ModelUnavailable:
+                raise
+            except ModelError:
                 raise ModelUnavailable(f"{str(error).rstrip('.')}.{self._hint(error)}") from None
             self.has_chat, self.continues = False, True
         except ModelError as error:
@@ -60,22 +70,22 @@ class Routes:
         # A reply begun for a model that always thinks would be taken for the start of its thinking.
         if self._family and not self.chat.thinks:
             text = self._family(self._connection, self._model, self.chat if self.has_chat else None)
-            if await _works(text.continues_replies()):
+            if await self._works(text.continues_replies()):
                 self._text, self.continues = text, True
 
     def _hint(self, error: Rejected) -> str:
         name, others = self._model.id, self._others
         if others and name not in others:
             return did_you_mean(name, others) or f" It has: {', '.join(sorted(others)[:8])}."
-        lacks_v1 = self._connection.root == self._connection.address and not others
+        lacks_v1 = not self._connection.has_v1 and not others
         return " Most base URLs end in /v1." * (error.status in (404, 405) and lacks_v1)
 
     async def choose_scoring(self, wanted: str) -> None:
         """The best way that works, or the wanted one if it does."""
         if wanted in ("auto", "exact") and not self.chat.thinks:
-            self.scoring = "exact" * await _works(self._text.scores_exactly())
+            self.scoring = "exact" * await self._works(self._text.scores_exactly())
         if not self.scoring and wanted in ("auto", "top_logprobs") and self.has_chat:
-            works = not self.chat.thinks and await _works(choices.has_top_logprobs(self.chat))
+            works = not self.chat.thinks and await self._works(choices.has_top_logprobs(self.chat))
             self.scoring = "top_logprobs" * works
         if not self.scoring and wanted in ("auto", "votes") and self.has_chat:
             self.scoring = "votes"
@@ -98,7 +108,16 @@ class Routes:
             ]
         )
         replies = iter(chatted), iter(written)
-        return [next(replies[way]) for way in direct]
+        return await together(self._answer_only(one, next(replies[way])) for one, way in pairs)
+
+    async def _answer_only(self, request: Request, reply: Reply) -> Reply:
+        """A model may greet without thinking, and think here. The chat can tell the two apart."""
+        if not (self.continues and self.has_chat and isinstance(request, Generate)):
+            return reply
+        if isinstance(request.prompt, str) or not any(map(texts.has_thoughts, reply.texts)):
+            return reply
+        again = await self.chat.generate(request)
+        return replace(again, generated_tokens=reply.generated_tokens + again.generated_tokens)
 
     async def _by_chat(self, request: Request) -> Reply:
         if isinstance(request, Score):
@@ -113,12 +132,20 @@ class Routes:
         (said,) = await self.chat.sample(request.prompt, 1, logprobs=True)
         return ranking(() if self.chat.thinks else said.alternatives, request.top, said.read)
 
-
-async def _works(trial: Coroutine[Any, Any, object]) -> bool:
-    """Whether the trial succeeds. Losing the server says nothing about what it can do."""
-    try:
-        return bool(await trial)
-    except ModelUnavailable:
-        raise
-    except ModelError:
+    async def _works(self, trial: Coroutine[Any, Any, object]) -> bool:
+        """Whether the trial succeeds. Losing the server says nothing about what it can do."""
+        try:
+            return bool(await trial)
+        except ModelUnavailable:
+            raise
+        except ModelError:
+            pass
+        # A server that is down may answer 500, and the gateway before it 404 or a page.
+        try:
+            if self.has_chat:
+                await self.chat.sample(_GREETING, _GREETING_TOKENS)
+            else:
+                await self._text.answer([_COUNTING])
+        except ModelError as error:
+            raise ModelUnavailable(error) from None
         return False

@@ -59,6 +59,10 @@ def continuation(begun: str, said: str) -> str:
     return said if begun[-1].isspace() or not said else f" {said}"
 
 
+def has_thoughts(text: str) -> bool:
+    return bool(_THINKING.search(text))
+
+
 def without_thoughts(text: str) -> str:
     """The opening tag may have been part of the prompt, and the closing one cut off."""
     return _THINKING.sub("", text)

@@ -88,16 +88,22 @@ class Message(Struct):
     reasoning: Any = None
 
 
-class ChatChoice(Struct):
+class _Choice(Struct, kw_only=True):
+    finish_reason: str | None = None
+    logprobs: Logprobs | None = None
+
+    def __post_init__(self) -> None:
+        # vLLM and SGLang, when they shut down, send what they have so far with a status of 200.
+        if self.finish_reason in ("abort", "error"):
+            raise ValueError("the server gave up on this reply")
+
+
+class ChatChoice(_Choice):
     message: Message = field(default_factory=Message)
-    finish_reason: str | None = None
-    logprobs: Logprobs | None = None
 
 
-class TextChoice(Struct):
+class TextChoice(_Choice):
     text: str
-    finish_reason: str | None = None
-    logprobs: Logprobs | None = None
 
 
 class Choices(Struct, Generic[C]):
