@@ -244,3 +244,47 @@ def test_the_demo_is_surprised_once_and_then_needs_no_model(cli):
     assert done.returncode == 0 and done.stdout.count("had no effect") == 1
     assert "solved" in first and "0 model calls" not in first and "0 replans" not in first
     assert second == "Second run: solved, 3 steps, 0 replans, 0 model calls"
+
+
+def test_repeat_does_not_cover_a_failure_that_nobody_has_seen(tmp_path, cli):
+    (tmp_path / "tools.py").write_text(PAYMENT)
+    done = cli("run", "tools.py", "--goal", "paid", "--yes", "--repeat")
+    assert done.returncode == 1 and done.stderr.count("paying") == 1
+
+
+def test_a_tool_that_exits_with_0_is_no_success(tmp_path, cli):
+    text = PAYMENT.replace('subprocess.run(["echo", "paying"])', "raise SystemExit(0)")
+    (tmp_path / "tools.py").write_text(text)
+    done = cli("run", "tools.py", "--goal", "paid", "--yes")
+    assert done.returncode == 3 and "sys.exit(0)" in done.stderr
+
+
+def test_an_agent_in_a_file_keeps_its_servers_and_its_approver(orders, cli, tmp_path):
+    agent = f"fp.Agent.from_mcp({str(orders / 'mcp.json')!r}, approve=lambda request: False)"
+    (tmp_path / "tools.py").write_text(f"import foreplan as fp\nagent = {agent}")
+    done = cli("run", "tools.py", "--goal", *ORDER, "--yes")
+    assert "denied:" in done.stdout and "pay_order(1) was not approved" in done.stdout
+
+
+def test_prose_is_no_observation_and_keys_in_it_stay_hidden(orders, monkeypatch):
+    (orders / "door.py").write_text("""
+import os, sys
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("door", log_level="CRITICAL")
+@server.tool()
+def state() -> str: return f"Error: {sys.argv[-1]} or {os.environ['DB'][9:20]} is refused"
+server.run()
+""")
+    monkeypatch.setenv("DOOR_KEY", "sk-0123456789")
+    arguments, database = ["door.py", "--token", "${DOOR_KEY}"], "pg://ann:pw-98765432@db/shop"
+    door = {"command": "python", "args": arguments, "env": {"DB": database}}
+    file = edit(orders, mcpServers={"door": door}, observe={"tool": "state"}, tools={})
+    with fp.Agent.from_mcp(file, tries=1) as agent:
+        outcome = agent.run(["not locked(front)"])
+    assert outcome.status == "error" and "Error: *** or *** is refused" in outcome.reason
+
+
+def test_a_report_cannot_overwrite_the_server_file(orders, cli):
+    file = orders / "mcp.json"
+    done = cli("run", file, "--goal", *ORDER, "--dry-run", "--report", "orders/mcp.json")
+    assert done.returncode == 2 and "mcpServers" in file.read_text()

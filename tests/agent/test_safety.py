@@ -229,3 +229,107 @@ def test_a_cancelled_run_leaves_its_call_in_doubt():
         return await agent.arun(["paid"])
 
     assert asyncio.run(main()).pending.kind == "repeat" and calls == ["pay"]
+
+
+def test_approving_one_step_past_a_doubt_does_not_approve_a_second_payment():
+    bank = Bank(fail)
+    sign = fp.tool(lambda: bank.state.add("signed"), name="sign", adds=["signed"])
+    transfer = fp.tool(bank.transfer.function, requires=["signed"], adds=["paid"])
+    agent = bank.agent(sign, transfer)
+    first = agent.run(["paid"])
+    second = agent.run(["paid"], approved=first.pending)
+    assert first.pending.tool == "sign" and bank.calls == ["card"]
+    assert (second.pending.kind, second.pending.tool) == ("repeat", "pay_by_transfer")
+
+
+def test_the_world_is_observed_again_after_a_refusal():
+    bank = Bank(irreversible=True)
+    assert bank.agent(bank.transfer, approve=lambda _: bool(bank.state.add("paid"))).run(["paid"])
+    assert not bank.calls
+
+
+def test_a_goal_in_words_is_resumed_past_a_step_that_needs_approval():
+    bank = Bank(irreversible=True)
+    agent = bank.agent(model=Scripted(rate=lambda _, said: 0 if "adds paid" in said else -5))
+    dry = agent.run("get it paid", dry_run=True)
+    goal = agent.run("get it paid", approved=dry.pending).pending
+    step = agent.run("get it paid", approved=goal).pending
+    assert (goal.kind, step.kind) == ("goal", "step")
+    assert agent.run("have it paid", approved=step).pending.kind == "goal"
+    assert agent.run("get it paid", approved=step) and bank.calls == ["card"]
+
+
+def test_a_misspelt_absence_is_no_success():
+    with pytest.raises(fp.InputError, match='Did you mean "locked"'):
+        fp.Agent([], lambda: ["locked(db)"]).run(["not lockd(db)"])
+    assert fp.Agent([], lambda: ["locked(db)"], facts=["lockd(?x)"]).run(["not lockd(db)"])
+    assert fp.Agent([], lambda: ["locked(db)"]).run(["not frozen(db)"])
+
+
+def test_an_unreadable_observation_after_a_call_still_gives_an_outcome():
+    bank = Bank()
+    outcome = fp.Agent([bank.card], lambda: None if bank.calls else [], backoff=0).run(["paid"])
+    assert (outcome.status, len(outcome.steps)) == ("error", 1)
+    assert "not known whether pay_by_card took effect" in outcome.reason
+
+
+@pytest.mark.parametrize(("key", "idempotent"), [("", True), ("not", True), ("a", None)])
+def test_nothing_is_journalled_that_cannot_be_read_back(key, idempotent, tmp_path):
+    state = {key: True}
+    pay = fp.tool(lambda: state.update(paid=True), name="pay", adds=["paid"], idempotent=idempotent)
+    for _ in range(2):
+        assert fp.Agent([pay], state.copy, memory=tmp_path / "m").run(["paid"])
+
+
+def test_an_async_tool_that_exits_does_not_hang_the_later_ones():
+    async def leave():
+        sys.exit(0)
+
+    async def observe():
+        return []
+
+    with pytest.raises(SystemExit):
+        fp.Agent([fp.tool(leave, adds=["gone"])], observe, timeout=5, tries=1).run(["gone"])
+    assert fp.Agent([], observe, timeout=5).run(["not gone"])
+
+
+@pytest.mark.parametrize("refused", [False, True])
+def test_a_new_order_is_no_way_around_a_refusal_or_a_broken_tool(refused):
+    orders = []
+
+    @fp.tool(adds=["order(?result)"])
+    def create() -> int:
+        orders.append({"id": len(orders)})
+        return len(orders) - 1
+
+    @fp.tool(requires=["order(?order)"], adds=["paid(?order)"], irreversible=True)
+    def pay(order: int):
+        orders[order]["paid"] = True
+
+    @fp.tool(requires=["paid(?order)"], adds=["shipped(?order)"], idempotent=True)
+    def ship(order: int):
+        fail()
+
+    settings = {"approve": lambda _: not refused, "backoff": 0}
+    agent = fp.Agent([create, pay, ship], lambda: {"order": orders}, **settings)
+    for _ in range(2):
+        outcome = agent.run(["shipped(?order)"], max_steps=30)
+        assert (len(orders), outcome.status) == (1, "denied" if refused else "not_found")
+
+
+@pytest.mark.parametrize(("idempotent", "most"), [(False, 2), (True, 4)])
+def test_tries_are_counted_across_orders_that_a_failure_uses_up(idempotent, most):
+    state, numbers = set(), []
+
+    @fp.tool(adds=["status(?result, open)"])
+    def create() -> int:
+        numbers.append(len(numbers))
+        state.add(f"status({numbers[-1]}, open)")
+        return numbers[-1]
+
+    @fp.tool(requires=["status(?order, open)"], adds=["paid(?order)"], idempotent=idempotent)
+    def pay(order: int):
+        state.symmetric_difference_update([f"status({order}, open)", f"status({order}, void)"])
+
+    outcome = fp.Agent([create, pay], state.copy, backoff=0).run(["paid(?order)"], max_steps=30)
+    assert (len(numbers), outcome.status) == (most, "not_found")

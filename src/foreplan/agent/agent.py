@@ -79,6 +79,7 @@ class Agent:
                 raise InputError(f"{name} must be a function, not {function!r:.80}.")
         self.tools = [one if isinstance(one, Tool) else tool(one) for one in tools]
         self.observe, self.facts = observe, list(facts)
+        self.approve, self.on_event = approve, on_event
         self.settings = Settings(timeout, tries, backoff, experiments)
         self.model = load_model(model) if isinstance(model, str | os.PathLike) else model
         self.memory = Memory(memory)

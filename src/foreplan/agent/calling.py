@@ -8,12 +8,14 @@ import signal
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from contextvars import copy_context
 from functools import cache
 from time import monotonic
 from typing import Any, NoReturn
 
 _AGAIN_SECONDS = 1.0
+_ERROR_LENGTH = 300
 
 
 class TimedOut(BaseException):
@@ -67,6 +69,11 @@ class Caller:
             future.cancel()
 
 
+def in_words(error: BaseException) -> str:
+    text = " ".join(str(error).split())[:_ERROR_LENGTH]
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
 def in_thread(function: Callable[[], Any]) -> Future[Any]:
     """Unlike an executor's, this thread cannot keep the process from ending."""
     future: Future[Any] = Future()
@@ -112,7 +119,14 @@ async def _await(result: Awaitable[Any]) -> Any:
 def _own_loop() -> asyncio.AbstractEventLoop:
     """One for the process, since a tool's connections belong to the loop that made them."""
     loop = asyncio.new_event_loop()
-    in_thread(loop.run_forever)
+
+    def serve() -> None:
+        while True:
+            # These stop a loop. Once it runs again, the caller of that tool gets them.
+            with suppress(SystemExit, KeyboardInterrupt):
+                loop.run_forever()
+
+    in_thread(serve)
     if hasattr(os, "register_at_fork"):  # A fork has the loop, but not its thread.
         os.register_at_fork(after_in_child=_own_loop.cache_clear)
     return loop

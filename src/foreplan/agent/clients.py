@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import httpx2
 from anyio.from_thread import BlockingPortal
@@ -24,7 +23,6 @@ T = TypeVar("T")
 
 _CONNECT_SECONDS = 60
 _MAX_TOOLS = 10_000
-_SHORTEST_SECRET = 8
 
 
 class ServerError(ModelError):
@@ -36,10 +34,7 @@ class Connection:
 
     def __init__(self, portal: BlockingPortal, name: str, server: Server, folder: str) -> None:
         self.name, self._portal = name, portal
-        url = urlsplit(server.url)
-        values = [*server.env.values(), *server.headers.values(), url.query, url.password or ""]
-        words = {word for value in values for word in (value, *value.split())}
-        self._secrets = sorted((w for w in words if len(w) >= _SHORTEST_SECRET), key=len)[::-1]
+        self._secrets = server.secrets(folder)
         self._opened: Future[tuple[Client, list[types.Tool]]] = Future()
         self._closing = asyncio.Event()
         self._held = portal.start_task_soon(self._hold, server, folder)
@@ -58,7 +53,7 @@ class Connection:
         result = self._ask(lambda client: client.call_tool(tool, arguments))
         text = "\n".join(part.text for part in result.content if part.type == "text")
         if result.is_error:
-            raise ServerError(self._hidden(text) or "the server reported an error")
+            raise ServerError(self.hidden(text) or "the server reported an error")
         return result.structured_content, text
 
     def read(self, uri: str) -> str:
@@ -100,9 +95,9 @@ class Connection:
     def _told(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        return self._hidden(str(error)) or type(error).__name__
+        return self.hidden(str(error)) or type(error).__name__
 
-    def _hidden(self, text: str) -> str:
+    def hidden(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, "***")
         return text

@@ -117,7 +117,9 @@ def _plain(value: object) -> object:
 
 def _fields(record: Mapping[object, object], about: Atom) -> Iterator[Atom]:
     for key, value in record.items():
-        yield from _values((name_of(key), *about), value)
+        name = name_of(key)
+        # No fact can have these names, and the journal could not be read back.
+        yield from _values((f"{name}_" if name in ("", "not", "=") else name, *about), value)
 
 
 def _values(head: Atom, value: object) -> Iterator[Atom]:

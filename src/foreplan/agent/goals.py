@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from itertools import islice, product
 
 from foreplan.agent.experience import Experience
@@ -33,6 +34,26 @@ def read_facts(goal: Goal) -> list[Literal]:
     if not literals:
         raise InputError("the goal has no facts.")
     return literals
+
+
+def known_names(experience: Experience, state: State) -> set[str]:
+    """Of the facts that can be observed, as far as the agent has been told or has seen."""
+    actions = experience.domain.actions.values()
+    changed = [atom for action in actions for atom, _ in action.effect]
+    return {atom[0] for atom in (*changed, *experience.patterns, *state)}
+
+
+def check_absences(goal: list[Literal], experience: Experience, state: State) -> None:
+    """A misspelt fact never holds, so `not` before it would be a success at once."""
+    for name in [atom[0] for atom, holds in goal if not holds]:
+        known = known_names(experience, state)
+        # "unlocked" is no slip for "locked".
+        others = sorted(one for one in known if not (one.endswith(name) or name.endswith(one)))
+        if name not in known and (close := get_close_matches(name, others, 1, 0.8)):
+            raise InputError(
+                f'the goal denies "{name}", which no effect or observation names. '
+                f'Did you mean "{close[0]}"? If not, list it in facts.'
+            )
 
 
 def from_words(words: str, experience: Experience, state: State, model: Meter) -> list[Literal]:

@@ -1,33 +1,33 @@
 """One run: observe, plan, take one step, observe, compare, record, and replan on a difference."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from foreplan.agent import doubts, goals
-from foreplan.agent.calling import Caller, TimedOut
+from foreplan.agent import goals
+from foreplan.agent.approval import Approvals
+from foreplan.agent.calling import Caller, TimedOut, in_words
+from foreplan.agent.doubts import Doubts, returned
 from foreplan.agent.experience import Experience
-from foreplan.agent.facts import NEW_OBJECTS, as_changes, as_condition, facts_of, match
+from foreplan.agent.facts import as_changes, as_condition, match
 from foreplan.agent.memory import Entry, Memory
-from foreplan.agent.outcome import Event, Outcome, Request, Status, StepStatus
+from foreplan.agent.observing import Observer
+from foreplan.agent.outcome import Event, Outcome, Request, Status, Stop
 from foreplan.agent.planning import Planner
 from foreplan.agent.searching import Move, Searcher
 from foreplan.agent.settings import Settings
 from foreplan.agent.timeline import Timeline, in_brief, planned
 from foreplan.core.deadline import Deadline, OutOfBudget
-from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.errors import did_you_mean
 from foreplan.core.words import counted, listed
 from foreplan.lm.meter import Meter
 from foreplan.strips.facts import State, as_call, changed, changes_between, changes_by
 from foreplan.strips.rules import Literal, bound
-from foreplan.worlds.corrections import took_effect
 
-_STALE_SECONDS = 1.0
-_TURN_SECONDS = 0.05
+_FIRST_TURN, _LONGEST_TURN = 0.05, 2.0
+"""Seconds between looks, while another process makes the same call."""
 _LONGEST_WAIT = 30.0
-_ERROR_LENGTH = 300
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,6 @@ class Parts:
     on_event: Callable[[Event], object] | None
 
 
-class _Stop(Exception):
-    def __init__(self, status: Status, reason: str, pending: Request | None = None) -> None:
-        self.status, self.reason, self.pending = status, reason, pending
-
-
 class Loop:
     def __init__(
         self,
@@ -61,18 +56,18 @@ class Loop:
     ) -> None:
         self._parts, self._experience, self._memory = parts, parts.experience, parts.memory
         self._caller, self._model, self._deadline = caller, model, deadline
-        self._max_steps, self._granted, self._dry_run = max_steps, approved, dry_run
+        self._max_steps, self._dry_run = max_steps, dry_run
         self._timeline = Timeline(parts.on_event)
+        self._approvals = Approvals(parts.approve, approved, caller, self._timeline)
+        self._doubts = Doubts(parts.memory, dry_run)
+        predicates = parts.experience.predicates
+        self._observe = Observer(parts.observe, predicates, parts.settings, caller, deadline)
         self._goal: list[Literal] = []
         self._plan: list[Move] = []
         self._start: State = frozenset()
         self._state: State = frozenset()
-        self._observed_at = 0.0
         self._surprise = ""
         """Why the plan was dropped."""
-        self._doubts: list[Entry] = []
-        self._waived: set[int] = set()
-        """Calls in doubt, in spite of which the approver has let the run go on."""
         self._calls = 0
 
     def run(self, goal: goals.Goal) -> Outcome:
@@ -80,10 +75,10 @@ class Loop:
         try:
             self._begin(goal)
             stop = self._pursue()
-        except _Stop as early:
+        except Stop as early:
             stop = early
         except OutOfBudget as limit:
-            stop = _Stop("budget", str(limit))
+            stop = Stop("budget", str(limit))
         finally:
             self._memory.end(stop.status if stop and stop.status != "error" else None)
         return self._outcome(stop)
@@ -93,7 +88,8 @@ class Loop:
         words = goal if isinstance(goal, str) and goals.is_words(goal) else ""
         self._goal = [] if words else goals.read_facts(goal)
         experience.prepare(self._goal)
-        self._start = self._state = self._observe(first=True)
+        self._start = self._state = self._observe()
+        goals.check_absences(self._goal, experience, self._state)
         if words:
             self._read_words(words)
             experience.prepare(self._goal)
@@ -111,45 +107,47 @@ class Loop:
                 self._planner.note(entry.given, entry.before, entry.worked, earlier=True)
 
     def _read_words(self, words: str) -> None:
-        granted, why = self._granted, f"this is how the model reads {words!r}"
-        if granted and granted.kind == "goal" and granted.reason == why:
-            self._goal = goals.read_facts(granted.facts)
+        approvals = self._approvals
+        if (granted := approvals.granted) and granted.words == words:
+            self._goal, approvals.reading = goals.read_facts(granted.facts), (words, granted.facts)
             return
         self._goal = goals.from_words(words, self._experience, self._state, self._model)
         if not self._goal:
-            raise _Stop("not_found", f"the model reads {words!r} as none of the known facts")
-        request = Request("goal", listed(self._goal_texts), why, facts=tuple(self._goal_texts))
+            raise Stop("not_found", f"the model reads {words!r} as none of the known facts")
+        facts, why = tuple(self._goal_texts), f"this is how the model reads {words!r}"
+        request = Request("goal", listed(facts), why, facts=facts, words=words)
         if not self._dry_run:
-            if not self._ask(request):
-                raise _Stop("denied", f"the goal {request.subject} was not approved")
-            self._state = self._observe()
+            if not approvals.ask(request):
+                raise Stop("denied", f"the goal {request.subject} was not approved")
+            approvals.reading, self._state = (words, facts), self._observe()
 
-    def _pursue(self) -> _Stop:
-        waited = False
+    def _pursue(self) -> Stop:
+        waited, turn = False, _FIRST_TURN
         while True:
             self._caller.sleep()
             self._settle()
             if match(self._goal, self._state) is not None:
-                return _Stop("solved", "the goal is observed to hold")
+                return Stop("solved", "the goal is observed to hold")
             self._deadline.check()
             if self._calls >= self._max_steps and not self._dry_run:
                 raise OutOfBudget(f"the limit of {counted(self._max_steps, 'step')} was reached")
             move = self._next_move()
             if self._dry_run:
-                return _Stop("planned", "a dry run: no tool was called", self._request(move))
+                return Stop("planned", "a dry run: no tool was called", self._request(move))
             pause = self._backoff(move)
-            if not waited and (pause or time.time() - self._observed_at > _STALE_SECONDS):
+            if not waited and (pause or self._observe.is_stale):
                 waited = self._look_again(pause)
-            elif (request := self._request(move)) and request != self._granted:
-                if self._ask(request):
-                    self._granted, waited = request, self._look_again()
-                else:
+            elif (request := self._request(move)) and request != self._approvals.granted:
+                approved = self._approvals.ask(request)
+                waited = self._look_again()
+                if not approved:
                     self._planner.denied.append(move.given)
                     self._drop_plan(f"{request.subject} was not approved")
             elif self._take(move, request):
-                waited = False
+                waited, turn = False, _FIRST_TURN
             else:
-                self._look_again(_TURN_SECONDS)
+                self._look_again(turn)
+                turn = min(2 * turn, _LONGEST_TURN)
 
     def _next_move(self) -> Move:
         if not self._plan:
@@ -168,31 +166,6 @@ class Loop:
             return 0.0
         return min(self._parts.settings.backoff * 2.0 ** min(failures - 1, 20), _LONGEST_WAIT)
 
-    def _observe(self, first: bool = False) -> State:
-        settings, predicates = self._parts.settings, self._experience.predicates
-        for attempt in range(settings.tries):
-            self._caller.sleep(settings.backoff * attempt)
-            began = time.time()
-            try:
-                # Even at the time limit, what the last call did is worth a moment.
-                seconds = min(settings.timeout, max(self._deadline.remaining(), _STALE_SECONDS))
-                state = self._caller(self._look, seconds)
-            except (Exception, TimedOut) as error:
-                self._deadline.check()
-                problem = "timed out" if isinstance(error, TimedOut) else f"raised {_told(error)}"
-                continue
-            state = facts_of(state)
-            if first:
-                predicates.check(state)
-            self._observed_at = began
-            return predicates.regular(state)
-        raise _Stop("error", f"nothing can be confirmed: observe {problem}")
-
-    def _look(self) -> object:
-        """A generator or a cursor does its work only when it is read."""
-        seen = self._parts.observe()
-        return list(seen) if isinstance(seen, Iterator) else seen
-
     def _look_again(self, pause: float = 0.0) -> bool:
         """After a wait, the last observation cannot be acted on."""
         self._caller.sleep(min(pause, self._deadline.remaining()))
@@ -203,55 +176,15 @@ class Loop:
         return True
 
     def _settle(self) -> None:
-        """Close the calls in doubt whose effect can now be seen, and those that a crash left."""
-        self._doubts = []
-        for entry in self._memory.doubts():
-            made = doubts.seen_effect(entry, self._state)
-            if made is not None and entry.status and entry.run != self._memory.run:
-                # So long after, the effect need not be that call's: it teaches nothing.
-                self._memory.settle([] if self._dry_run else [entry.id])
-                continue
-            if made is not None:
-                doubts.name_results(entry, made)
-                entry.status, entry.observed, entry.worked = "done", entry.predicted, True
-            elif entry.status:
-                self._doubts.append(entry)
-                continue
-            else:
-                entry.status = "interrupted"
-                self._doubts += [entry] * (not entry.idempotent)
-            if self._dry_run:
-                continue
-            self._memory.record(entry, in_doubt=not (entry.worked or entry.idempotent))
+        for entry in self._doubts.review(self._state):
             if entry.run == self._memory.run:
                 self._timeline.add_step(entry, " (seen later)" * bool(entry.worked))
             if entry.worked:
                 self._learn(entry)
 
     def _request(self, move: Move) -> Request | None:
-        predicted = changes_by(move.belief.action, move.call[1:], self._state)
-        blocking = [
-            entry
-            for entry in self._doubts
-            if entry.id not in self._waived or entry.given == move.given
-            if doubts.stands_in_way(
-                entry, move, predicted, self._memory.is_own(entry, self._goal_texts)
-            )
-        ]
-        return doubts.request_for(move, blocking)
-
-    def _ask(self, request: Request) -> bool:
-        approve = self._parts.approve
-        answer = self._caller(partial(approve, request)) if approve else None
-        if answer is None:
-            self._timeline.add("approval", f"nobody has approved {request}")
-            reason = f"{request.subject} needs approval: {request.reason}"
-            raise _Stop("needs_approval", reason, request)
-        if answer not in (True, False):  # "no" would count as true.
-            raise InputError(f"approve must return True, False or None, not {answer!r:.80}.")
-        verdict = "approved" if answer else "denied"
-        self._timeline.add("approval", f"{verdict} {request}", approved=bool(answer))
-        return bool(answer)
+        in_way = self._doubts.in_way_of(move, self._state, self._goal_texts)
+        return self._approvals.request(move, in_way)
 
     def _take(self, move: Move, request: Request | None) -> bool:
         """Make one call, and see what it did. False if another process is making the same."""
@@ -259,13 +192,11 @@ class Loop:
         predicted = changes_by(belief.action, move.call[1:], before)
         basis = (belief.layer, belief.confidence * belief.reliability, tool.risk, predicted)
         entry = Entry(move.call, tuple(tool.parameters), tool.idempotent, *basis, before=before)
-        if not self._memory.intend(entry, self._observed_at):
+        if not self._memory.intend(entry, self._observe.at):
             return False
         if request:
-            self._granted = None
-            self._waived.update(request.doubts)
-            # The new entry now stands for the earlier tries of the same call.
-            self._memory.settle([one.id for one in self._doubts if one.given == move.given])
+            self._approvals.granted = None
+            self._doubts.overrule(request.doubts, move)
         self._calls += 1
         self._planner.trials += bool(move.trial)
         seconds = min(tool.timeout or self._parts.settings.timeout, self._deadline.remaining())
@@ -275,14 +206,14 @@ class Loop:
         except TimedOut:
             entry.status, error = "timeout", f"no answer in {seconds:.3g} s"
         except Exception as raised:
-            entry.status, error = "error", _told(raised)
+            entry.status, error = "error", in_words(raised)
         seconds = time.perf_counter() - started
         try:
             self._state = self._observe()
-        except (_Stop, OutOfBudget):
+        except (Stop, OutOfBudget):
             self._timeline.add_step(entry, error=error, seconds=seconds, result=result)
             raise
-        made = self._judge(entry, move, result)
+        made = self._doubts.judge(entry, move, result, self._state)
         step = self._timeline.add_step(entry, error=error, seconds=seconds, result=result)
         self._learn(entry)
         self._plan = [m._replace(call=bound(m.call, made)) if made else m for m in self._plan[1:]]
@@ -292,41 +223,13 @@ class Loop:
             self._drop_plan(f"{step.call} was not enough")
         return True
 
-    def _judge(self, entry: Entry, move: Move, result: object) -> dict[str, str]:
-        """Compare the observation with the prediction, and journal it. Gives the objects made."""
-        tool, before, after = move.tool, entry.before, self._state
-        made = doubts.results(move, result, before, after)
-        if len(made) < len(tool.outputs):
-            made = (doubts.seen_effect(entry, after) or {}) | made
-        doubts.name_results(entry, made)
-        # What an earlier call does at last is not this one's doing.
-        late = [one for one in self._doubts if one.given != entry.given]
-        late = [one for one in late if doubts.seen_effect(one, after) is not None]
-        # Nor is this one's work theirs.
-        self._memory.settle([one.id for one in late if doubts.overlaps(one, entry.predicted)])
-        others = {change for one in late for change in one.predicted} - set(entry.predicted)
-        entry.observed = [one for one in changes_between(before, after) if one not in others]
-        complete = bool(entry.predicted) and set(entry.predicted) <= set(entry.observed)
-        if tool.action.has_rules:
-            promised = changes_by(tool.action, entry.call[1:], before)
-            entry.worked = complete or took_effect(promised, after)
-        else:
-            entry.worked = complete or (bool(entry.observed) and not entry.status)
-        status: StepStatus = "differed" if entry.worked else "no_effect"
-        exact = complete and len(entry.observed) == len(entry.predicted)
-        entry.status = "done" if exact else status if complete else entry.status or status
-        # With no rule to go by, a call that returned and changed something has shown its effect.
-        shown = complete or (entry.worked and not tool.action.has_rules)
-        self._memory.record(entry, in_doubt=not (shown or tool.idempotent))
-        return {new: name for new, name in made.items() if name not in NEW_OBJECTS}
-
     def _learn(self, entry: Entry) -> None:
         if entry.call[0] in self._experience.tools:
             self._planner.note(entry.given, entry.before, bool(entry.worked))
             if news := self._experience.learn(entry):
                 self._timeline.add("learned", news)
 
-    def _no_plan(self) -> _Stop:
+    def _no_plan(self) -> Stop:
         planner = self._planner
         lacking = [one for one in self._goal if match([one], self._state) is None] or self._goal
         reason = f"no known way leads to {in_brief(list(map(as_condition, lacking)))}"
@@ -335,19 +238,18 @@ class Loop:
         if status == "loop":
             reason = f"the run goes in circles, and {reason}"
         reason += f": {'; '.join(gaps[:6])}" if gaps else ""
-        actions = self._experience.domain.actions.values()
-        known = {a[0] for one in actions for a, _ in one.effect} | {f[0] for f in self._state}
+        known = goals.known_names(self._experience, self._state)
         hints = [did_you_mean(atom[0], known) for atom, _ in lacking if atom[0] not in known]
-        return _Stop(status, reason + next((f".{hint}" for hint in hints if hint), ""))
+        return Stop(status, reason + next((f".{hint}" for hint in hints if hint), ""))
 
     @property
     def _goal_texts(self) -> list[str]:
         return list(map(as_condition, self._goal))
 
-    def _outcome(self, stop: _Stop) -> Outcome:
+    def _outcome(self, stop: Stop) -> Outcome:
         timeline, model, reason = self._timeline, self._model, stop.reason
         own = [one for one in self._memory.doubts() if one.id in timeline.steps]
-        unknown = [as_call(one.given) for one in own if not doubts.returned(one)]
+        unknown = [as_call(one.given) for one in own if not returned(one)]
         if unknown and stop.status != "needs_approval":
             reason += f". It is not known whether {in_brief(unknown)} took effect"
         timeline.add("stop", reason)
@@ -372,8 +274,3 @@ class Loop:
             scoring=model.scoring,
             seconds=timeline.seconds,
         )
-
-
-def _told(error: BaseException) -> str:
-    text = " ".join(str(error).split())[:_ERROR_LENGTH]
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__

@@ -63,6 +63,8 @@ class Request:
     """The goal that was read from plain words."""
     doubts: tuple[int, ...] = ()
     """The journal's entries for the earlier calls, so that an approval covers no later one."""
+    words: str = ""
+    """Those that `facts` was read from."""
 
     def __str__(self) -> str:
         return f"{self.subject}: {self.reason}"
@@ -111,6 +113,13 @@ class Outcome(Effort):
     def to_dict(self) -> dict[str, Any]:
         plain: dict[str, Any] = _plain(self)
         return {"status": self.status, "reason": self.reason} | plain
+
+
+class Stop(Exception):
+    """Ends a run from wherever it is."""
+
+    def __init__(self, status: Status, reason: str, pending: Request | None = None) -> None:
+        self.status, self.reason, self.pending = status, reason, pending
 
 
 def _plain(value: object) -> Any:

@@ -10,6 +10,7 @@ from foreplan.agent.facts import NEW_OBJECTS, variables_in
 from foreplan.agent.guessing import GUESS, experiments, hopes
 from foreplan.agent.searching import Move, Option, Searcher, relevant
 from foreplan.agent.settings import Settings
+from foreplan.agent.tools import Tool
 from foreplan.core.deadline import Deadline
 from foreplan.core.words import counted
 from foreplan.learning.probes import Prober
@@ -200,7 +201,7 @@ class Planner:
             tool = self._experience.tools[call[0]]
             # A tool that nobody has seen work more likely lacks something than is flaky.
             unknown = not tool.action.has_rules and self._experience.has_only_failed(tool.name)
-            most = 1 if unknown and once_if_unknown else tries if tool.idempotent else min(tries, 2)
+            most = 1 if unknown and once_if_unknown else _tries_of(tool, tries)
             spent += [call] * (len(states) >= most)
             counts[tool.name] += len(states)
         return [
@@ -216,9 +217,17 @@ class Planner:
 
     def _barred(self, options: list[Option], more: Sequence[Atom] = ()) -> list[Option]:
         calls: dict[str, list[Atom]] = {}
-        for call in (*self.denied, *self.looping, *more):
+        for call in (*self.denied, *self.looping, *self._in_vain(), *more):
             calls.setdefault(call[0], []).append(call)
         return [o.without(calls[o.tool.name]) if o.tool.name in calls else o for o in options]
+
+    def _in_vain(self) -> Iterator[Atom]:
+        """Calls on new objects. A failure may use its object up, so these share a tool's tries."""
+        counts = Counter(call[0] for call, states in self.failures.items() for _ in states)
+        for call in self.failures:
+            if counts[call[0]] >= _tries_of(self._experience.tools[call[0]], self._settings.tries):
+                for at in range(1, len(call)):
+                    yield (*call[:at], NEW_OBJECTS[0], *call[at + 1 :])
 
     def _experiments(self, state: State, known: list[Option], every: list[Option]) -> list[Option]:
         """Only harmless tools are called for an experiment's sake."""
@@ -253,3 +262,7 @@ class Planner:
                 trial = f"trying what {tool.name} does"
                 return [Move(tool, Belief(tool.action, GUESS, 0.0), call, trial)]
         return None
+
+
+def _tries_of(tool: Tool, tries: int) -> int:
+    return tries if tool.idempotent else min(tries, 2)

@@ -41,8 +41,9 @@ class Option(NamedTuple):
         return self._replace(version=self.version._replace(cost=cost))
 
     def without(self, calls: Iterable[Atom]) -> "Option":
+        """Nor on a new object, or one order after another would be made and paid for."""
         barred = self.version.barred.union(call[1:] for call in calls)
-        return self._replace(version=self.version._replace(barred=barred))
+        return self._replace(version=self.version._replace(barred=barred, wild=NEW_OBJECTS))
 
 
 class Move(NamedTuple):

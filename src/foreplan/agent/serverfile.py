@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any
+from urllib.parse import unquote
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -12,6 +13,8 @@ from foreplan.agent.facts import read_literal, variables_in
 from foreplan.core.errors import InputError
 from foreplan.core.files import Source
 from foreplan.strips.jsonfile import Path, error_at, read_json
+
+_SHORTEST_SECRET = 8
 
 
 class Server(msgspec.Struct):
@@ -25,6 +28,16 @@ class Server(msgspec.Struct):
     headers: dict[str, str] = {}
     type: str = ""
     disabled: bool = False
+
+    def secrets(self, folder: str) -> list[str]:
+        """What may be a key, or a key within a URL, longest first."""
+        given = [a for a in self.args if not os.path.exists(os.path.join(folder, self.cwd, a))]
+        url = re.sub(r"(^\w+://(?:[^/]*@)?)[^/?]*", r"\1", self.url)  # A host helps the reader.
+        values = [*self.env.values(), *self.headers.values(), *given, url]
+        words = {word for value in values for word in (value, *re.split(r"[\s/:@?&=,;]", value))}
+        words.update(list(map(unquote, words)))
+        long = [word for word in words if len(word) >= _SHORTEST_SECRET and word[:2] != "--"]
+        return sorted(long, key=lambda word: (-len(word), word))
 
 
 class Rules(msgspec.Struct, forbid_unknown_fields=True):
@@ -92,6 +105,11 @@ def _complaints(file: ServerFile) -> Iterator[tuple[Path, str]]:
             yield ["mcpServers", name], f'"{name}" needs either a "command" or a "url".'
     if not file.looks:
         yield [], 'say how to observe the world, as in "observe": {"tool": "get_state"}.'
+    for at, fact in enumerate(file.facts):
+        try:
+            read_literal(fact)
+        except InputError as error:
+            yield ["facts", at], str(error)
     for path, look in file.looks:
         if bool(look.tool) == bool(look.resource):
             yield path, 'an observation needs either a "tool" or a "resource".'

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import msgspec
 
 from foreplan.agent.facts import facts_of, read_literal
+from foreplan.agent.goals import is_words
 from foreplan.agent.serverfile import Look, Rules, read_server_file
 from foreplan.agent.tools import Tool, tool
 from foreplan.core.errors import InputError, did_you_mean
@@ -72,23 +73,23 @@ def connect(path: FilePath) -> Iterator[tuple[list[Tool], Callable[[], State], l
             with at(["tools", name]):
                 used.add(key := _find(name, remotes))
                 tools.append(_tool(name, remotes[key], rules))
-        looks: list[tuple[Look, Callable[[], tuple[Any, str]]]] = []
+        looks: list[Callable[[], State]] = []
         for place, look in file.looks:
             if look.resource:
                 owner = connections[look.server or next(iter(connections))]
-                looks.append((look, partial(_read, owner, look.resource)))
+                looks.append(partial(_facts, look, owner, ""))
                 continue
             with at(place):
                 used.add(key := _find(".".join(filter(None, [look.server, look.tool])), remotes))
             connection, listing = remotes[key]
-            looks.append((look, partial(connection.call, listing.name, look.arguments)))
+            looks.append(partial(_facts, look, connection, listing.name))
         for key in remotes:
             # With no rules, a tool whose parameters no fact can supply is of no use.
             with suppress(InputError):
                 tools += [] if key in used else [_tool(key, remotes[key], Rules())]
 
         def observe() -> State:
-            return frozenset().union(*[_facts(look, *ask()) for look, ask in looks])
+            return frozenset().union(*[look() for look in looks])
 
         yield tools, observe, file.facts
 
@@ -187,10 +188,6 @@ def _filled(template: Any, values: Mapping[str, Any]) -> Any:
     return values[template[1:]] if any(_variables(template)) else template
 
 
-def _read(connection: "Connection", uri: str) -> tuple[None, str]:
-    return None, connection.read(uri)
-
-
 def _value(structured: Any, text: str) -> Any:
     if structured is not None:
         # The SDK wraps a result that is no object.
@@ -205,12 +202,17 @@ def _value(structured: Any, text: str) -> Any:
     return value if isinstance(value, dict | list) else text
 
 
-def _facts(look: Look, structured: Any, text: str) -> State:
+def _facts(look: Look, server: "Connection", name: str) -> State:
+    reply = server.call(name, look.arguments) if name else (None, server.read(look.resource))
     if not look.patterns:
-        value = _value(structured, text)
-        return facts_of(filter(str.strip, value.splitlines()) if isinstance(value, str) else value)
+        if isinstance(value := _value(*reply), str):
+            value = list(filter(str.strip, value.splitlines()))
+            # Taken for facts, "Error: try later" would show that all else is absent.
+            if prose := next(filter(is_words, value), ""):
+                raise InputError(f'prose needs "patterns": {server.hidden(prose)!r:.200}')
+        return facts_of(value)
     return frozenset(
         bound(read_literal(fact).atom, {f"?{k}": v for k, v in found.groupdict("").items()})
         for fact, pattern in look.patterns.items()
-        for found in re.finditer(pattern, text, re.MULTILINE)
+        for found in re.finditer(pattern, reply[1], re.MULTILINE)
     )

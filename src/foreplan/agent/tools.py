@@ -44,12 +44,12 @@ class Tool:
             raise InputError(f"a tool is a function, not {function!r:.80}.")
         update_wrapper(self, function, updated=())
         self.function = function
-        self.name = marks.get("name") or str(getattr(function, "__name__", ""))
+        self.name = str(marks.get("name") or getattr(function, "__name__", ""))
         if not self.name.isprintable() or self.name in ("", "<lambda>", "not", "="):
             raise InputError(f'{function!r:.80} needs a name, as in fp.tool(name="deploy").')
         try:
             _check(marks)
-            self.idempotent = marks.get("idempotent", False)
+            self.idempotent = bool(marks.get("idempotent"))
             self.irreversible = marks.get("irreversible")
             self.cost = marks.get("cost", 1)
             self.timeout = marks.get("timeout")

@@ -4,13 +4,14 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from foreplan.cli.options import add_model_options, loader
 from foreplan.cli.report import add_report, write_reports
 from foreplan.cli.terminal import add_command, effort, show, show_json, tell
-from foreplan.core.errors import InputError
+from foreplan.core.errors import InputError, ModelError
 from foreplan.core.words import counted, listed, printable
 
 if TYPE_CHECKING:
@@ -67,8 +68,15 @@ def declare(commands: "Commands") -> None:
 
 def run(given: Namespace) -> int:
     goal = given.goal[0] if len(given.goal) == 1 else given.goal
-    with _tools_print_to_stderr(), _agent(given) as agent:
-        outcome = agent.run(goal, dry_run=given.dry_run, **_given(given, _LIMITS))
+    if os.path.realpath(given.file) in map(os.path.realpath, given.report):
+        raise InputError(f"{given.file}: the report would overwrite it.")
+    try:
+        with _tools_print_to_stderr(), ExitStack() as resources:
+            agent = _agent(given, resources)
+            outcome = agent.run(goal, dry_run=given.dry_run, **_given(given, _LIMITS))
+    except SystemExit as left:  # Its code 0 would pass for a success.
+        message = f"its code called sys.exit({left.code!r}), so the goal is not confirmed."
+        raise ModelError(f"{given.file}: {message}") from None
     if given.json:
         show_json(outcome.to_dict())
     else:
@@ -103,7 +111,7 @@ def summary(outcome: "Outcome") -> str:
     return "\n".join(" ".join(line.splitlines()) for line in lines)
 
 
-def _agent(given: Namespace) -> "Agent":
+def _agent(given: Namespace, resources: ExitStack) -> "Agent":
     from foreplan.agent.agent import Agent
     from foreplan.agent.toolfile import read_tool_file
 
@@ -111,42 +119,53 @@ def _agent(given: Namespace) -> "Agent":
     if ending.lower() not in (".py", ".json"):
         raise InputError(f"{given.file}: expected Python tools (.py) or MCP servers (.json).")
     load = loader(given)
-    settings = read_tool_file(given.file) if ending.lower() == ".py" else {}
+    settings = read_tool_file(given.file, resources) if ending.lower() == ".py" else {}
     memory = given.journal or settings.get("memory") or f"{stem}.foreplan.db"
+    checked: set[int] = set()
     settings |= _given(given, _SETTINGS) | {
         "model": load(given.model) if given.model else settings.get("model"),
         "memory": None if given.dry_run and not os.path.exists(memory) else memory,
-        "approve": _approver(given),
-        "on_event": None if given.dry_run else _tell_progress,
+        "approve": partial(_approve, given, settings.get("approve"), checked),
+        "on_event": None if given.dry_run else partial(_tell_progress, settings.get("on_event")),
     }
-    return Agent(**settings) if "tools" in settings else Agent.from_mcp(given.file, **settings)
+    agent = Agent(**settings) if "tools" in settings else Agent.from_mcp(given.file, **settings)
+    resources.enter_context(agent)
+    if given.repeat:
+        # Nobody can have checked a call that fails from here on.
+        checked.update(entry.id for entry in agent.memory.doubts())
+    return agent
 
 
-def _tell_progress(event: "Event") -> None:
+def _tell_progress(own: Callable[["Event"], object] | None, event: "Event") -> None:
     if event.kind != "stop":
         tell(as_line(event))
+    if own:
+        own(event)
 
 
 def _given(given: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(given, name)) is not None}
 
 
-def _approver(given: Namespace) -> Callable[["Request"], bool | None]:
-    repeats = [True] * given.repeat
+def _approve(
+    given: Namespace, own: Callable[["Request"], Any] | None, checked: set[int], request: "Request"
+) -> Any:
+    """The approver of an agent in the file speaks first, so no flag overrules its refusal."""
+    from foreplan.agent.calling import Caller
 
-    def approve(request: "Request") -> bool | None:
-        if request.kind == "repeat" and repeats:
-            return repeats.pop()
-        if request.kind != "repeat" and given.yes:
-            return True
-        if not (sys.stdin and sys.stdin.isatty()):
-            return None
-        question = printable(" ".join(str(request).splitlines()))
-        print(f"{question}. Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
-        answer = sys.stdin.readline()
-        return answer.strip().lower() in ("y", "yes") if answer else None
-
-    return approve
+    if own and (verdict := Caller()(partial(own, request))) is not None:
+        return verdict
+    if request.kind == "repeat" and checked.issuperset(request.doubts):
+        checked.clear()
+        return True
+    if request.kind != "repeat" and given.yes:
+        return True
+    if not (sys.stdin and sys.stdin.isatty()):
+        return None
+    question = printable(" ".join(str(request).splitlines()))
+    print(f"{question}. Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    return answer.strip().lower() in ("y", "yes") if answer else None
 
 
 @contextmanager

@@ -30,9 +30,16 @@ class Version(NamedTuple):
     """The calls to leave out, by their first `width` arguments."""
     only: Atom | None = None
     width: int = 0
+    wild: tuple[str, ...] = ()
+    """Objects that count as any other where a call is held against the barred ones."""
 
     def allows(self, arguments: Atom) -> bool:
         given = arguments[: self.width]
+        if any(name in self.wild for name in given) and any(
+            all(mine == its or mine in self.wild for mine, its in zip(given, call, strict=False))
+            for call in self.barred
+        ):
+            return False
         return given not in self.barred and self.only in (None, given)
 
 
