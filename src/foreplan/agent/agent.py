@@ -18,7 +18,7 @@ from foreplan.agent.searching import Searcher
 from foreplan.agent.settings import Settings, check_limit
 from foreplan.agent.tools import Tool, tool
 from foreplan.core.deadline import Deadline
-from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.errors import InputError, unknown
 from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel
 from foreplan.lm.load import load_model
@@ -163,8 +163,7 @@ def _check(options: dict[str, Any]) -> None:
     known = RunOptions.__annotations__
     for name, value in options.items():
         if name not in known:
-            hint = did_you_mean(name, known) or f" There are: {', '.join(known)}."
-            raise InputError(f'unknown option "{name}".{hint}')
+            raise unknown("option", name, known)
         if name == "max_steps" or (name in ("max_calls", "time_limit") and value is not None):
             check_limit(name, value, whole=name != "time_limit")
     if not isinstance(options.get("approved"), Request | None):

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from foreplan.agent.facts import NEW_OBJECTS
 from foreplan.agent.outcome import StepStatus
-from foreplan.core.atomic import write_text
+from foreplan.core.atomic import write_json_lines
 from foreplan.core.errors import StorageError
 from foreplan.core.files import FilePath
 from foreplan.learning.history import RECENT
@@ -203,12 +203,12 @@ class Memory:
         """Write the log that `foreplan learn` reads, and give its number of calls."""
         if os.path.realpath(path) == self._real:
             raise StorageError(f"{self.path}: the log would overwrite the memory.")
-        lines = [
-            json.dumps({"before": sorted(old), "call": call, "after": sorted(new), "success": ok})
+        rows = [
+            {"before": sorted(old), "call": call, "after": sorted(new), "success": ok}
             for old, call, new, ok in self.observations()
         ]
-        write_text(path, "".join(f"{line}\n" for line in lines))
-        return len(lines)
+        write_json_lines(path, rows)
+        return len(rows)
 
     def _entries(self, where: str, *values: object) -> list[Entry]:
         rows = self._rows(f"SELECT id, run, entry, before FROM calls WHERE {where}", *values)

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from importlib.util import find_spec
 from inspect import Parameter, Signature
 from keyword import iskeyword
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -19,6 +18,7 @@ from foreplan.agent.goals import is_words
 from foreplan.agent.serverfile import Look, Rules, read_server_file
 from foreplan.agent.tools import Tool, tool
 from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.extras import require_extra
 from foreplan.core.files import FilePath, read_source
 from foreplan.core.words import listed
 from foreplan.strips.facts import State
@@ -40,8 +40,7 @@ class _Remote(NamedTuple):
 
 
 def require_mcp() -> None:
-    if not find_spec("mcp"):
-        raise InputError('MCP needs its SDK: pip install "foreplan[mcp]"')
+    require_extra("mcp", "MCP", "mcp", called="its SDK")
 
 
 @contextmanager

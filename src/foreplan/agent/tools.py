@@ -11,7 +11,7 @@ from typing import Any, TypedDict, Unpack, overload
 
 from foreplan.agent.facts import read_literal, variables_in
 from foreplan.agent.values import Kind, kind_of
-from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.errors import InputError, did_you_mean, unknown
 from foreplan.strips.facts import as_call
 from foreplan.strips.rules import ANY, Action, Atom, Literal
 
@@ -76,8 +76,8 @@ class Tool:
         """Why every call needs approval, if it does."""
         if self.irreversible:
             return "it is irreversible"
-        unknown = self.irreversible is None and not self.action.has_rules
-        return "it has no declared rules, so it may be irreversible" if unknown else ""
+        in_doubt = self.irreversible is None and not self.action.has_rules
+        return "it has no declared rules, so it may be irreversible" if in_doubt else ""
 
     @property
     def harmless(self) -> bool:
@@ -154,8 +154,7 @@ def _check(marks: Mapping[str, Any]) -> None:
     for key, value in marks.items():
         number = isinstance(value, int | float) and not isinstance(value, bool)
         if key not in known:
-            hint = did_you_mean(key, known) or f" There are: {', '.join(known)}."
-            raise InputError(f'unknown setting "{key}".{hint}')
+            raise unknown("setting", key, known)
         if key in ("idempotent", "irreversible") and not isinstance(value, bool | None):
             raise InputError(f"{key} is True or False, not {value!r:.80}.")
         if key == "cost" and not (number and 0 <= value < math.inf):

@@ -7,10 +7,10 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from foreplan.core.errors import InputError
+from foreplan.core.extras import require_extra
 from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel, ModelUnavailable
 
@@ -34,8 +34,7 @@ def on_ray(
 
     A program that is already connected to Ray keeps its connection.
     """
-    if not find_spec("ray"):
-        raise InputError('--ray needs Ray: pip install "foreplan[ray]"')
+    require_extra("ray", "--ray", "ray", called="Ray")
     import ray
 
     from foreplan.bench.driver import Driver

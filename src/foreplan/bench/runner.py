@@ -21,9 +21,9 @@ from foreplan.core.deadline import NEVER, Deadline, OutOfBudget
 from foreplan.core.errors import InputError
 from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel, ModelUnavailable, Reply, Request
+from foreplan.core.specs import check_number
 from foreplan.lm.cache import CachedModel
 from foreplan.lm.load import is_served, load_model
-from foreplan.methods.options import check_number
 from foreplan.methods.registry import FOR_PLANS, FOR_QUESTIONS
 
 _WORKERS = 32

@@ -7,7 +7,7 @@ from itertools import chain, count
 from typing import TextIO
 
 from foreplan.core.errors import InputError
-from foreplan.core.files import MAX_CHARACTERS, FilePath, Source, read_source
+from foreplan.core.files import MAX_CHARACTERS, FilePath, Source, open_text, read_source
 from foreplan.core.notices import notify
 from foreplan.core.words import listed
 from foreplan.learning.jsonlines import LineReader
@@ -35,24 +35,21 @@ def learn(
 
 def read_log(path: FilePath, learner: Learner) -> None:
     name = os.fspath(path)
-    try:
-        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-            lines = _lines(name, file)
-            if (first := next(lines, None)) is None:
-                return
-            number, line = first
-            if line.lstrip().startswith(("(", ";")):
-                text = "\n" * (number - 1) + line + file.read(MAX_CHARACTERS)
-                if len(text) > MAX_CHARACTERS:
-                    raise InputError(
-                        f"{name}: the trace is past the limit of {MAX_CHARACTERS:,} characters. "
-                        "Split it, or use JSON Lines."
-                    )
-                read_trajectories(Source(name, text), learner)
-            else:
-                _read_json_lines(name, chain([first], lines), learner)
-    except OSError as error:
-        raise InputError(f"{name}: cannot read it: {error.strerror}.") from None
+    with open_text(path) as file:
+        lines = _lines(name, file)
+        if (first := next(lines, None)) is None:
+            return
+        number, line = first
+        if line.lstrip().startswith(("(", ";")):
+            text = "\n" * (number - 1) + line + file.read(MAX_CHARACTERS)
+            if len(text) > MAX_CHARACTERS:
+                raise InputError(
+                    f"{name}: the trace is past the limit of {MAX_CHARACTERS:,} characters. "
+                    "Split it, or use JSON Lines."
+                )
+            read_trajectories(Source(name, text), learner)
+        else:
+            _read_json_lines(name, chain([first], lines), learner)
 
 
 def _lines(name: str, file: TextIO) -> Iterator[tuple[int, str]]:

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from foreplan.core.errors import InputError, did_you_mean
+from foreplan.core.extras import require_extra
 from foreplan.core.model import LanguageModel
 from foreplan.lm.uniform import UniformModel
 
@@ -61,10 +62,7 @@ def load_model(
         raise InputError(f'{min(served)} is for a model on a server. Did you mean "openai:{spec}"?')
     if spec == "uniform":
         return UniformModel()
-    if missing := [package for package in ("torch", "transformers") if not find_spec(package)]:
-        raise InputError(
-            f'the model "{spec}" needs {" and ".join(missing)}: pip install "foreplan[local]"'
-        )
+    require_extra("local", f'the model "{spec}"', "torch", "transformers")
 
     from foreplan.engine.files import model_folder
 
