@@ -267,10 +267,6 @@ class Loop:
             state=list(map(as_call, sorted(self._state))),
             timeline=timeline.events,
             method="agent",
-            llm_calls=model.calls,
-            prompt_tokens=model.prompt_tokens,
-            generated_tokens=model.generated_tokens,
-            unusable_replies=model.unusable_replies,
-            scoring=model.scoring,
             seconds=timeline.seconds,
+            **model.spent(),
         )

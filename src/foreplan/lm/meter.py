@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from foreplan.core.deadline import NEVER, Deadline, OutOfBudget
 from foreplan.core.model import Generate, LanguageModel, Reply, Request, Score
@@ -36,6 +37,16 @@ class Meter(LanguageModel):
         self.unusable_replies = 0
         self._model, self._seed, self._deadline = model, seed, deadline
         self._max_calls, self._max_tokens = max_calls, max_tokens
+
+    def spent(self) -> dict[str, Any]:
+        """The counts so far, as fields of an `Effort`."""
+        return {
+            "llm_calls": self.calls,
+            "prompt_tokens": self.prompt_tokens,
+            "generated_tokens": self.generated_tokens,
+            "unusable_replies": self.unusable_replies,
+            "scoring": self.scoring,
+        }
 
     def unusable(self, reply: Reply, sample: int) -> None:
         """Whoever reads a reply tells of each sample that is of no use."""

@@ -60,13 +60,8 @@ class Call:
 
     def spent(self) -> dict[str, Any]:
         """The fields that every result has."""
-        model = self.model
         return {
             "method": self.name,
-            "llm_calls": model.calls,
-            "prompt_tokens": model.prompt_tokens,
-            "generated_tokens": model.generated_tokens,
-            "unusable_replies": model.unusable_replies,
-            "scoring": model.scoring,
+            **self.model.spent(),
             "seconds": perf_counter() - self._started,
         }
