@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Self, TypedDict, Unpack
 
-from foreplan.agent.calling import Caller, Cancelled, in_thread
+from foreplan.agent.calling import Caller, Cancelled
 from foreplan.agent.experience import Experience
 from foreplan.agent.goals import Goal
 from foreplan.agent.loop import Loop, Parts
@@ -21,6 +21,7 @@ from foreplan.core.deadline import Deadline
 from foreplan.core.errors import InputError, unknown
 from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel
+from foreplan.core.threads import in_thread
 from foreplan.lm.load import load_model
 from foreplan.lm.meter import Meter
 from foreplan.lm.uniform import UniformModel

@@ -3,16 +3,14 @@
 import asyncio
 import inspect
 import math
-import os
 import signal
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
-from contextlib import suppress
-from contextvars import copy_context
-from functools import cache
 from time import monotonic
 from typing import Any, NoReturn
+
+from foreplan.core.threads import background_loop, in_thread
 
 _AGAIN_SECONDS = 1.0
 _ERROR_LENGTH = 300
@@ -54,7 +52,8 @@ class Caller:
         else:
             result = self._awaited(in_thread(function), end)
         if inspect.isawaitable(result):
-            running = asyncio.run_coroutine_threadsafe(_await(result), self._loop or _own_loop())
+            loop = self._loop or background_loop("tools")
+            running = asyncio.run_coroutine_threadsafe(_await(result), loop)
             return self._awaited(running, end)
         return result
 
@@ -72,21 +71,6 @@ class Caller:
 def in_words(error: BaseException) -> str:
     text = " ".join(str(error).split())[:_ERROR_LENGTH]
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
-
-
-def in_thread(function: Callable[[], Any]) -> Future[Any]:
-    """Unlike an executor's, this thread cannot keep the process from ending."""
-    future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(function())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=copy_context().run, args=[run], name="foreplan", daemon=True).start()
-    return future
 
 
 def _can_interrupt() -> bool:
@@ -113,20 +97,3 @@ def _with_alarm(function: Callable[[], Any], seconds: float) -> Any:
 
 async def _await(result: Awaitable[Any]) -> Any:
     return await result
-
-
-@cache
-def _own_loop() -> asyncio.AbstractEventLoop:
-    """One for the process, since a tool's connections belong to the loop that made them."""
-    loop = asyncio.new_event_loop()
-
-    def serve() -> None:
-        while True:
-            # These stop a loop. Once it runs again, the caller of that tool gets them.
-            with suppress(SystemExit, KeyboardInterrupt):
-                loop.run_forever()
-
-    in_thread(serve)
-    if hasattr(os, "register_at_fork"):  # A fork has the loop, but not its thread.
-        os.register_at_fork(after_in_child=_own_loop.cache_clear)
-    return loop

@@ -2,18 +2,16 @@
 
 import asyncio
 import json
-import os
-import threading
 import weakref
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
-from functools import cache
 from typing import Any, TypeVar
 
 from foreplan.core.deadline import NEVER, Deadline, OutOfBudget
 from foreplan.core.errors import InputError, ModelError, PromptTooLong
 from foreplan.core.model import LanguageModel, ModelUnavailable, Reply, Request, Score
+from foreplan.core.threads import background_loop
 from foreplan.lm.server.chat import TOO_LONG
 from foreplan.lm.server.connection import Connection, Rejected
 from foreplan.lm.server.survey import Routes, served
@@ -97,20 +95,13 @@ class ServerModel(LanguageModel):
         await asyncio.shield(task)
 
 
-@cache
-def _loop(process: int) -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="foreplan-server", daemon=True).start()
-    return loop
-
-
 def _hang_up(connection: Connection) -> None:
-    asyncio.run_coroutine_threadsafe(connection.close(), _loop(os.getpid()))
+    asyncio.run_coroutine_threadsafe(connection.close(), background_loop("servers"))
 
 
 def _run(work: Coroutine[Any, Any, T], deadline: Deadline = NEVER) -> T:
     """A deadline or Ctrl-C drops the requests under way, so that the server can drop them too."""
-    future = asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
+    future = asyncio.run_coroutine_threadsafe(work, background_loop("servers"))
     try:
         while not wait([future], min(_GLANCE, deadline.remaining())).done:
             deadline.check()
