@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import foreplan as fp
-from foreplan.agent.facts import facts_of, match
+from foreplan.agent.facts import match
+from foreplan.agent.states import facts_of
 from foreplan.strips import rules
 from foreplan.strips.facts import as_call, read_fact
 from foreplan.strips.rules import bound

@@ -6,8 +6,9 @@ from hashlib import blake2b
 
 import msgspec
 
-from foreplan.agent.facts import Predicates, as_changes, as_condition, read_literal
+from foreplan.agent.facts import as_changes, as_condition, read_literal
 from foreplan.agent.memory import Entry, Memory
+from foreplan.agent.states import Predicates
 from foreplan.agent.tools import Tool
 from foreplan.core.errors import InputError, StorageError
 from foreplan.core.words import listed

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from foreplan.agent.calling import Caller, TimedOut, in_words
-from foreplan.agent.facts import Predicates, facts_of
 from foreplan.agent.outcome import Stop
 from foreplan.agent.settings import Settings
+from foreplan.agent.states import Predicates, facts_of
 from foreplan.core.deadline import Deadline
 from foreplan.strips.facts import State
 

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import msgspec
 
-from foreplan.agent.facts import facts_of, read_literal
+from foreplan.agent.facts import read_literal
 from foreplan.agent.goals import is_words
 from foreplan.agent.serverfile import Look, Rules, read_server_file
+from foreplan.agent.states import facts_of
 from foreplan.agent.tools import Tool, tool
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.extras import require_extra
