@@ -136,6 +136,7 @@ class Agent:
         return self.memory.export(path)
 
     def close(self) -> None:
+        """Close the memory, and let go of any MCP servers. Leaving a `with` block does too."""
         self._resources.close()
 
     def __enter__(self) -> Self:

@@ -41,10 +41,12 @@ class Step(Planned):
 
     @property
     def missing(self) -> list[str]:
+        """The changes that were predicted, and not observed."""
         return [change for change in self.predicted if change not in self.observed]
 
     @property
     def unexpected(self) -> list[str]:
+        """The changes that were observed, and not predicted."""
         return [change for change in self.observed if change not in self.predicted]
 
 
@@ -111,6 +113,7 @@ class Outcome(Effort):
         return self.status == "solved"
 
     def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
         plain: dict[str, Any] = _plain(self)
         return {"status": self.status, "reason": self.reason} | plain
 

@@ -56,9 +56,11 @@ class CachedModel(LanguageModel):
         self.traits = json.loads(stored[0]) if stored else {}
 
     def worker(self) -> AbstractContextManager[None]:
+        """The wrapped model's `worker()`. In a replay it does nothing."""
         return self._model.worker() if self._model else nullcontext()
 
     def answer(self, requests: Sequence[Request], deadline: Deadline = NEVER) -> list[Reply]:
+        """The stored replies, after asking the model for those that the file lacks."""
         keys = [_key(self.identity, request) for request in requests]
         stored = self._read(keys)
         if lacking := {key: r for key, r in zip(keys, requests, strict=True) if key not in stored}:
@@ -75,6 +77,7 @@ class CachedModel(LanguageModel):
         return [stored[key] for key in keys]
 
     def close(self) -> None:
+        """Close the file. The model that it wraps stays usable."""
         with self._lock:
             self._database.close()
 
