@@ -5,15 +5,14 @@ from typing import TYPE_CHECKING
 
 from foreplan.cli.options import add_options, loader, options_in
 from foreplan.cli.report import add_report, write_reports
-from foreplan.cli.terminal import Line, add_command, effort, show_json, show_styled
+from foreplan.cli.terminal import Commands, Line, add_command, effort, show_json, show_styled
 from foreplan.methods.registry import FOR_QUESTIONS, find_method
 
 if TYPE_CHECKING:
-    from foreplan.cli.terminal import Commands
     from foreplan.core.answer import Answer
 
 
-def declare(commands: "Commands") -> None:
+def declare(commands: Commands) -> None:
     parser = add_command(
         commands,
         "ask",

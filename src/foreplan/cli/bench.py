@@ -3,17 +3,14 @@
 import json
 import shlex
 from argparse import ArgumentTypeError, Namespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from foreplan.cli.options import add_options, loader, options_in
-from foreplan.cli.terminal import add_command, show, tell
+from foreplan.cli.terminal import Commands, add_command, show, tell
 from foreplan.core.errors import InputError, ModelError
 from foreplan.core.words import counted
 from foreplan.lm.load import is_served
 from foreplan.methods.registry import FOR_PLANS, FOR_QUESTIONS
-
-if TYPE_CHECKING:
-    from foreplan.cli.terminal import Commands
 
 _PASSED_ON = (
     "model data limit sample splits data_seed budgets time_limit run_time_limit run_max_calls "
@@ -21,7 +18,7 @@ _PASSED_ON = (
 )
 
 
-def declare(commands: "Commands") -> None:
+def declare(commands: Commands) -> None:
     parser = add_command(
         commands,
         "bench",

@@ -1,15 +1,11 @@
 """`foreplan demo`."""
 
 from argparse import Namespace
-from typing import TYPE_CHECKING
 
 from foreplan.cli.options import add_model_options, loader
 from foreplan.cli.run import as_line
-from foreplan.cli.terminal import add_command, show, tell
+from foreplan.cli.terminal import Commands, add_command, show, tell
 from foreplan.core.words import counted
-
-if TYPE_CHECKING:
-    from foreplan.cli.terminal import Commands
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -20,7 +16,7 @@ go_live has no rules, so the agent asks {model} about it,
 and needs approval, which this demo gives."""
 
 
-def declare(commands: "Commands") -> None:
+def declare(commands: Commands) -> None:
     summary = "watch an agent meet a surprise, replan, and do better the second time"
     parser = add_command(commands, "demo", summary, "", "--model uniform")
     add_model_options(parser)

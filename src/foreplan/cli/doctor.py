@@ -5,17 +5,14 @@ import sys
 from argparse import Namespace
 from importlib.util import find_spec
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from foreplan import __version__
 from foreplan.cli.options import add_model_options, loader
-from foreplan.cli.terminal import add_command, show, show_json
+from foreplan.cli.terminal import Commands, add_command, show, show_json
 from foreplan.core.errors import ForeplanError
 from foreplan.core.model import Chat, Generate, LanguageModel, Score
 from foreplan.core.words import counted
-
-if TYPE_CHECKING:
-    from foreplan.cli.terminal import Commands
 
 # What each part needs, and the extra that installs it.
 _PARTS = {
@@ -35,7 +32,7 @@ _SCORINGS = {
 _TRIAL = Chat("What is the capital of France?", "Answer in one sentence.", reply="It is")
 
 
-def declare(commands: "Commands") -> None:
+def declare(commands: Commands) -> None:
     parser = add_command(
         commands,
         "doctor",

@@ -4,17 +4,13 @@ import os
 from argparse import Namespace
 from contextlib import closing, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from foreplan.cli.terminal import add_command, tell
+from foreplan.cli.terminal import Commands, add_command, tell
 from foreplan.core.errors import InputError
 from foreplan.core.words import counted, listed
 
-if TYPE_CHECKING:
-    from foreplan.cli.terminal import Commands
 
-
-def declare(commands: "Commands") -> None:
+def declare(commands: Commands) -> None:
     parser = add_command(
         commands,
         "learn",

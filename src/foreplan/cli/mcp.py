@@ -1,15 +1,11 @@
 """`foreplan mcp`."""
 
 from argparse import Namespace
-from typing import TYPE_CHECKING
 
-from foreplan.cli.terminal import add_command
-
-if TYPE_CHECKING:
-    from foreplan.cli.terminal import Commands
+from foreplan.cli.terminal import Commands, add_command
 
 
-def declare(commands: "Commands") -> None:
+def declare(commands: Commands) -> None:
     summary = "serve planning and plan checking to other agents, as an MCP server on stdio"
     parser = add_command(commands, "mcp", summary, "", "--time-limit 5")
     parser.set_defaults(run=run)

@@ -3,17 +3,14 @@
 import os
 from argparse import ArgumentTypeError, Namespace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from foreplan.cli.terminal import Parser, add_command, show, tell
+from foreplan.cli.terminal import Commands, Parser, add_command, show, tell
 from foreplan.core.errors import InputError
 from foreplan.report.formats import FORMATS, format_of
 
-if TYPE_CHECKING:
-    from foreplan.cli.terminal import Commands
 
-
-def declare(commands: "Commands") -> None:
+def declare(commands: Commands) -> None:
     parser = add_command(
         commands,
         "report",

@@ -10,20 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 from foreplan.cli.options import add_model_options, loader
 from foreplan.cli.report import add_report, write_reports
-from foreplan.cli.terminal import add_command, effort, show, show_json, tell
+from foreplan.cli.terminal import Commands, add_command, effort, show, show_json, tell
 from foreplan.core.errors import InputError, ModelError
 from foreplan.core.words import counted, listed, printable
 
 if TYPE_CHECKING:
     from foreplan.agent.agent import Agent
     from foreplan.agent.outcome import Event, Outcome, Request
-    from foreplan.cli.terminal import Commands
 
 _SETTINGS = ("timeout", "tries", "experiments")
 _LIMITS = ("max_steps", "max_calls", "time_limit")
 
 
-def declare(commands: "Commands") -> None:
+def declare(commands: Commands) -> None:
     parser = add_command(
         commands,
         "run",

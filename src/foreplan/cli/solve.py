@@ -6,11 +6,11 @@ from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from foreplan.cli.options import add_options, loader, options_in
 from foreplan.cli.report import add_report, write_reports
-from foreplan.cli.terminal import Line, add_command, effort, show_json, show_styled, tell
+from foreplan.cli.terminal import Commands, Line, add_command, effort, show_json, show_styled, tell
 from foreplan.core.deadline import Deadline, OutOfBudget
 from foreplan.core.result import Result, out_of_budget
 from foreplan.core.specs import check_number
@@ -20,11 +20,8 @@ from foreplan.methods.registry import FOR_PLANS, find_method
 from foreplan.methods.solve import method_for, solve
 from foreplan.strips.load import load_problem
 
-if TYPE_CHECKING:
-    from foreplan.cli.terminal import Commands
 
-
-def declare(commands: "Commands") -> None:
+def declare(commands: Commands) -> None:
     parser = add_command(
         commands,
         "solve",

@@ -5,13 +5,12 @@ import json
 import os
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 from foreplan.core.result import Effort, cost_in_words
 from foreplan.core.words import printable
 
-if TYPE_CHECKING:
-    Commands = argparse._SubParsersAction["Parser"]
+Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
 
 Line = tuple[str, str]
 """A style, or nothing, and a text."""
@@ -28,7 +27,7 @@ class Parser(argparse.ArgumentParser):
         raise SystemExit(2)
 
 
-def add_command(commands: "Commands", name: str, summary: str, *examples: str) -> Parser:
+def add_command(commands: Commands, name: str, summary: str, *examples: str) -> Parser:
     shown = "".join(f"\n  foreplan {name} {example}".rstrip() for example in examples)
     description = f"{summary[0].upper()}{summary[1:]}."
     return commands.add_parser(

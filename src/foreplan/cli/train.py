@@ -3,19 +3,16 @@
 import os
 from argparse import BooleanOptionalAction, Namespace
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from foreplan.cli.terminal import add_command, show, show_json
+from foreplan.cli.terminal import Commands, add_command, show, show_json
 from foreplan.core.words import counted
 from foreplan.training.settings import PRESETS, Settings, specs
-
-if TYPE_CHECKING:
-    from foreplan.cli.terminal import Commands
 
 _RATES = "{single_turn_success:11.1%}  {multi_turn_success:10.1%}"
 
 
-def declare(commands: "Commands") -> None:
+def declare(commands: Commands) -> None:
     parser = add_command(
         commands,
         "train",

@@ -2,17 +2,13 @@
 
 from argparse import Namespace
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
-from foreplan.cli.terminal import add_command, show, show_json
+from foreplan.cli.terminal import Commands, add_command, show, show_json
 from foreplan.strips.load import load_problem
 from foreplan.strips.plans import validate
 
-if TYPE_CHECKING:
-    from foreplan.cli.terminal import Commands
 
-
-def declare(commands: "Commands") -> None:
+def declare(commands: Commands) -> None:
     parser = add_command(
         commands,
         "validate",
