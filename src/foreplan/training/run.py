@@ -54,8 +54,8 @@ def train(
     name = None if model is None else os.fspath(model)
     start = "new" if name is None else _kind_of(name)
     chosen = settings_for(source.game, start, preset, settings)
-    record = {"kind": "training", "environment": source.name, "data": source.digest()}
-    record |= {"model": name} | asdict(chosen)
+    record: dict[str, Any] = {"kind": "training", "environment": source.name}
+    record |= {"data": source.digest(), "model": name} | asdict(chosen)
     # Under a launcher, the first process alone looks at the folder.
     if is_first := os.environ.get("RANK", "0") == "0":
         _check(folder, record)
