@@ -9,6 +9,7 @@ from foreplan.core.world import NoState, Prediction, World
 from foreplan.strips.rules import written
 from foreplan.tasks.planning.turns import Episode, Turn
 from foreplan.tasks.questions.question import Reasoning
+from foreplan.worlds.own import picture_of
 from foreplan.worlds.rules import RulesWorld
 
 
@@ -65,9 +66,8 @@ class OwnLooks(Looks):
         self.problem = problem
 
     def state(self, state: Any) -> Node:
-        if callable(getattr(self.problem, "picture", None)):
-            rows = self.problem.picture(state)
-            return {"picture": rows.splitlines() if isinstance(rows, str) else [*map(str, rows)]}
+        if (rows := picture_of(self.problem, state)) is not None:
+            return {"picture": rows}
         return {"text": str(getattr(self.problem, "describe", str)(state))}
 
     def action(self, action: Any) -> str:

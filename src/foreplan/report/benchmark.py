@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from foreplan.bench.rows import Key
 from foreplan.bench.statistics import Tally, summarise
 from foreplan.bench.tables import tables
 from foreplan.bench.variants import Variant
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.words import natural_order
 from foreplan.methods.registry import FOR_PLANS, FOR_QUESTIONS
-from foreplan.report.folders import read_rows, read_value
+from foreplan.report.rows import read_rows
 from foreplan.report.shell import page
 from foreplan.report.verdicts import verdict
+from foreplan.strips.jsonfile import read_json_file
 
 MOST_SEARCH_BYTES = 20_000_000
-
-Key = tuple[str, str, int]
 
 
 class _Settings(msgspec.Struct):
@@ -70,7 +70,7 @@ class _Problem(NamedTuple):
 
 def benchmark_page(folder: Path, only: str | None) -> str:
     """The figures come from the rows, so a run that is still going has its page too."""
-    settings = read_value(folder / "settings.json", _Settings)
+    settings = read_json_file(folder / "settings.json", _Settings)
     asked_for = list(read_rows(folder / "results.jsonl", _Row))
     if not asked_for:
         raise InputError(f"{folder} has no results yet.")

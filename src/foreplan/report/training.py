@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import msgspec
 
 from foreplan.bench.statistics import wilson
-from foreplan.report.folders import read_rows, read_value
+from foreplan.report.rows import read_rows
 from foreplan.report.shell import page
+from foreplan.strips.jsonfile import read_json_file
 
 _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 # Each environment has charts of its own, and `versions` is only where a run was made or resumed.
@@ -61,7 +62,7 @@ def training_page(folder: Path, settings: Mapping[Path, dict[str, Any]]) -> str:
                 "kind": kind,
                 "environment": str(own.get("environment", "")),
                 "settings": own,
-                "summary": read_value(path / "summary.json", _Summary) if finished else None,
+                "summary": read_json_file(path / "summary.json", _Summary) if finished else None,
                 "metrics": list(read_rows(path / "metrics.jsonl", dict[str, float | None])),
                 "samples": list(read_rows(path / "samples.jsonl", _Sample)),
             }
