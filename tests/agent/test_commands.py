@@ -288,3 +288,9 @@ def test_a_report_cannot_overwrite_the_server_file(orders, cli):
     file = orders / "mcp.json"
     done = cli("run", file, "--goal", *ORDER, "--dry-run", "--report", "orders/mcp.json")
     assert done.returncode == 2 and "mcpServers" in file.read_text()
+
+
+def test_without_torch_the_demo_runs_and_names_the_extra(cli, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
+    done = cli("demo", PYTHONPATH=str(tmp_path))
+    assert done.returncode == 0 and "foreplan[local]" in done.stderr

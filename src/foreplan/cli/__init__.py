@@ -42,4 +42,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    if given.run not in (run.run, train.run):  # A user's own objects must still be finalised.
+        gc.freeze()  # Or Python would walk all of torch on its way out.
     return code

@@ -5,6 +5,8 @@ from argparse import Namespace
 from foreplan.cli.options import add_model_options, loader
 from foreplan.cli.run import as_line
 from foreplan.cli.terminal import Commands, add_command, show, tell
+from foreplan.core.errors import InputError
+from foreplan.core.extras import require_extra
 from foreplan.core.words import counted
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -30,6 +32,12 @@ def run(given: Namespace) -> int:
     from foreplan.agent.agent import Agent
     from foreplan.agent.sample import Site
 
+    if given.model == SMALL_MODEL:
+        try:
+            require_extra("local", "a real model", "torch", "transformers")
+        except InputError as lack:
+            tell(f'The demo runs with the "uniform" control, since {lack}')
+            given.model = "uniform"
     show(_INTRODUCTION.format(model=given.model))
     if given.model == SMALL_MODEL:
         tell("Loading the model. The first run downloads it.")

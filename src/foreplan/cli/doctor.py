@@ -19,7 +19,7 @@ _PARTS = {
     "Planning": ("numba llvmlite", ""),
     "Model servers": ("openai", ""),
     "Local models": ("torch transformers", "local"),
-    "Training": ("accelerate peft gymnasium", "train"),
+    "Training": ("accelerate peft tensorboard gymnasium", "train"),
     "MCP tools": ("mcp", "mcp"),
     "Clusters": ("ray", "ray"),
     "Parquet files": ("pyarrow", "parquet"),

@@ -6,6 +6,7 @@ import re
 from importlib.util import find_spec
 from typing import Any
 
+from foreplan.core.collector import collector_paused
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.extras import require_extra
 from foreplan.core.model import LanguageModel
@@ -69,7 +70,8 @@ def load_model(
     # Before torch is imported, which takes seconds: a misspelt name should fail at once.
     folder = model_folder(spec)
 
-    from foreplan.engine.loading import load_local
+    with collector_paused():
+        from foreplan.engine.loading import load_local
 
     return load_local(os.fspath(spec), folder, dtype, str(device), cap)
 

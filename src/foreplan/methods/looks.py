@@ -9,7 +9,7 @@ from foreplan.core.world import NoState, Prediction, World
 from foreplan.strips.rules import written
 from foreplan.tasks.planning.turns import Episode, Turn
 from foreplan.tasks.questions.question import Reasoning
-from foreplan.worlds.own import picture_of
+from foreplan.worlds.own import optional_part, picture_of
 from foreplan.worlds.rules import RulesWorld
 
 
@@ -74,7 +74,7 @@ class OwnLooks(Looks):
         return str(action)
 
     def scene(self, nodes: list[Node]) -> Scene:
-        legend = getattr(self.problem, "legend", {})
+        legend = optional_part(self.problem, "legend") or {}
         marks = legend.items() if isinstance(legend, Mapping) else ()
         return {"legend": {str(mark): str(word) for mark, word in marks}}
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -24,13 +24,13 @@ def read_json(source: Source, shape: type[T]) -> T:
         return value
 
     try:
-        return msgspec.convert(json.loads(source.text, object_pairs_hook=unique), shape)
+        return msgspec.convert(value := json.loads(source.text, object_pairs_hook=unique), shape)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
             raise source.error(error.pos, "expected one JSON value, but more follows.") from None
         raise source.error(error.pos, f"not valid JSON: {error.msg.lower()}.") from None
     except msgspec.ValidationError as error:
-        raise _wrong_shape(source, str(error)) from None
+        raise _wrong_shape(source, value, shape, str(error)) from None
     except RecursionError:
         raise source.error(0, "the JSON nests past the limit of Python's reader.") from None
     except InputError:
@@ -58,9 +58,16 @@ def line_of_items(source: Source) -> Iterator[int]:
             yield line
 
 
-def _wrong_shape(source: Source, complaint: str) -> InputError:
+def _wrong_shape(source: Source, value: Any, shape: object, complaint: str) -> InputError:
     message, _, place = complaint.partition(" - at `$")
-    path = [key or int(index) for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", place)]
+    path: list[str | int] = []
+    part = value
+    for key, index in re.findall(r"\.(\w+)|\[(\d+|\.\.\.)\]", place):
+        if index == "...":
+            key = _key_at_fault(part, value, shape, complaint)
+            place = place.replace("[...]", f".{key}", 1)
+        path.append(int(index) if index.isdigit() else key)
+        part = part[path[-1]]
     if stray := re.fullmatch("Object contains unknown field `(.*)`", message, re.DOTALL):
         path.append(stray[1])
         message = f'unknown key "{stray[1]}"'
@@ -68,6 +75,21 @@ def _wrong_shape(source: Source, complaint: str) -> InputError:
         message = f'the key "{missing[1]}" is missing'
     where = f" in {place.strip('.`')}" if place else ""
     return error_at(source, path, f"{message[0].lower()}{message[1:]}{where}.")
+
+
+def _key_at_fault(mapping: dict[str, Any], whole: Any, shape: Any, complaint: str) -> str:
+    """msgspec does not name a mapping's key. Halves the mapping, in place, until one is left."""
+    while len(items := list(mapping.items())) > 1:
+        mapping.clear()
+        mapping.update(items[: len(items) // 2])
+        try:
+            msgspec.convert(whole, shape)
+        except msgspec.ValidationError as error:
+            if str(error) == complaint:
+                continue
+        mapping.clear()
+        mapping.update(items[len(items) // 2 :])
+    return next(iter(mapping))
 
 
 def _repeated_key(source: Source) -> InputError:

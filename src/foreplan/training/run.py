@@ -9,6 +9,7 @@ from typing import Any
 
 from foreplan.bench import store
 from foreplan.core.atomic import write_json
+from foreplan.core.collector import collector_paused
 from foreplan.core.errors import InputError
 from foreplan.core.extras import require_extra
 from foreplan.core.files import FilePath
@@ -60,7 +61,8 @@ def train(
     if is_first := os.environ.get("RANK", "0") == "0":
         _check(folder, record)
 
-    from foreplan.training.trainer import Trainer
+    with collector_paused():
+        from foreplan.training.trainer import Trainer
 
     with ExitStack() as stack:
         trainer = Trainer(source, name, chosen, progress, tiny=start != "pretrained")

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from math import prod
 from random import Random
 
@@ -27,6 +27,7 @@ class FactWording(Wording[int, int]):
         # Names that would read alike once spaced keep their spelling.
         self._alike = Counter(plain(_spaced(name)) for name in names - domain.actions.keys())
         self._alike |= Counter(plain(_spaced(name)) for name in domain.actions)
+        self._name = cache(self._spoken)
         self.rules = "\n".join(["These steps exist:", *map(self._rule, domain.actions.values())])
         self.reply_tokens = 32 + max(map(self._reply_bytes, domain.actions.values()), default=0)
 
@@ -36,8 +37,10 @@ class FactWording(Wording[int, int]):
         return self.call(atom)
 
     def call(self, step: Atom) -> str:
-        name = _spaced(step[0])
-        return " ".join([name if self._alike[plain(name)] == 1 else step[0], *step[1:]])
+        return " ".join([self._name(step[0]), *step[1:]])
+
+    def _spoken(self, name: str) -> str:
+        return _spaced(name) if self._alike[plain(_spaced(name))] == 1 else name
 
     def step(self, action: int) -> str:
         return self.call(self.task.step(action))
@@ -52,8 +55,12 @@ class FactWording(Wording[int, int]):
         return sorted(facts, key=lambda fact: fact[0] in fluents)
 
     def situation(self, state: int) -> str:
+        return f"Goal: {self._goal}.\nState: {self.state(state)}."
+
+    @cached_property
+    def _goal(self) -> str:
         goal: tuple[Condition, ...] = (*self.task.problem.goal, *self.task.problem.goal_formulas)
-        return f"Goal: {self._conditions(goal)}.\nState: {self.state(state)}."
+        return self._conditions(goal)
 
     def change(self, before: int, after: int) -> str:
         return f"{_FALSE} {self.state(before & ~after)}. {_TRUE} {self.state(after & ~before)}."
