@@ -85,6 +85,7 @@ def test_the_mouse_selects_folds_pans_and_zooms(show, rap):
     page.mouse.down()
     page.mouse.move(x + 170, y + 200, steps=3)
     page.mouse.up()
+    page.evaluate("new Promise(done => setTimeout(done))")  # D3 swallows clicks until then.
     page.mouse.click(x + 30, y + 200)
     expect(heading(page)).to_have_text("start")
     before = pixels(page)

@@ -15,7 +15,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Li
 CAPPED = """
 import resource, sys
 from foreplan.cli import main
-resource.setrlimit(resource.RLIMIT_AS, (300 << 20, 300 << 20))
+mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (mapped + (280 << 20),) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 sys.exit(main())
 """
