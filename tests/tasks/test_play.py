@@ -64,3 +64,10 @@ def test_any_model_plays_with_its_history_and_the_plan_is_verified():
     assert result.verified and result.plan == ["down", "down", "up", *PLAN[1:]]
     assert (result.llm_calls, result.unusable_replies) == (3, 1)
     assert fp.solve(MAZE, "single-turn", model=model).status == "not_found"
+
+
+@pytest.mark.parametrize(("suite", "tokens"), [("maze", 256), ("maze-long", 512)])
+def test_only_a_harder_suite_gives_a_turn_more_room(tmp_path, suite, tokens):
+    model = Scripted(lambda prompt: "")
+    fp.benchmark(suite, "single-turn", tmp_path, model=model, limit=1)
+    assert [request.max_tokens for request in model.asked] == [tokens]

@@ -15,6 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import foreplan as fp
 from foreplan.training import ppo
+from foreplan.training.environment import environment_of
 
 BRIEF = {"warm_start": 3, "warm_episodes": 4, "episodes": 8, "iterations": 4, "turns": 2}
 BRIEF |= {"checks": 2, "check_levels": 4, "test_levels": 4, "width": 16, "anneal_every": 2}
@@ -84,9 +85,17 @@ def test_bench_plays_the_model_and_its_prior_beats_uniform(learned, tmp_path):
         return [row["accuracy"] for row in summary["methods"]]
 
     single, multi, prior, uniform = found = accuracy(limit=60, cache=tmp_path / "calls")
-    assert abs(single - learned[1]["single_turn_success"]) < 0.2
     assert multi > single and prior > uniform + 0.1
     assert accuracy(limit=60, cache=tmp_path / "calls", replay=True) == found
+
+
+def test_solve_plays_the_test_levels_as_the_trainer_did(learned):
+    model, levels = (
+        fp.load_model(learned[0]),
+        environment_of("maze").levels(60, 0, "test", test=True),
+    )
+    solved = [bool(fp.solve(level.problem, "single-turn", model=model)) for level in levels]
+    assert solved == [row["solved"] for row in lines(learned[0] / "test_episodes.jsonl")[:60]]
 
 
 def test_a_killed_run_resumes_to_the_same_result(tmp_path):

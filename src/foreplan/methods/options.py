@@ -42,6 +42,7 @@ class Options(TypedDict, total=False):
     propose: Annotated[bool, Spec("let the model propose tools outside the declared set")]
     past_runs: Annotated[int, Spec("make up logs from this many runs on the declared rules")]
     turns: Annotated[int, Spec("the most turns of play (as the model was trained, or 8)", 1)]
+    turn_tokens: Annotated[int, Spec("the most tokens in a turn (as trained, or 256)", 1)]
     max_calls: Annotated[int, Spec("the most model calls for one problem")]
     max_tokens: Annotated[int, Spec("no call starts once one problem has spent this many tokens")]
     rewards: Mapping[str, float]

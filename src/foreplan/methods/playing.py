@@ -23,12 +23,13 @@ def _play(run: Run, turns: int) -> Result:
     dialect, model = dialect_of(run.model.traits), run.model
     if model.is_control:
         raise InputError(f'"{model.name}" cannot play: name a language model.')
+    limit = run.options.get("turn_tokens", dialect.turn_tokens)
     episode, history = Episode(run.subject, dialect), list[tuple[str, str]]()
     while not episode.solved and len(episode.turns) < turns:
         chat = Chat(episode.observation, dialect.instruction(run.subject), tuple(history))
         # A greedy model would repeat a turn that failed.
         temperature = run.options.get("temperature", 1.0 if episode.turns else 0.0)
-        request = Generate(chat, dialect.stop, dialect.turn_tokens, temperature)
+        request = Generate(chat, dialect.stop, limit, temperature)
         try:
             (reply,) = model.answer([request])
         except PromptTooLong:

@@ -56,8 +56,8 @@ FOR_PLANS = {
         "iterations",
         "text",
     ),
-    "single-turn": Method("playing.single_turn", "temperature", "", "text"),
-    "multi-turn": Method("playing.multi_turn", "turns temperature", "turns", "text"),
+    "single-turn": Method("playing.single_turn", "temperature turn_tokens", "", "text"),
+    "multi-turn": Method("playing.multi_turn", "turns temperature turn_tokens", "turns", "text"),
 }
 _GUIDED_BEAM = Method("tot.guided_beam", f"{_GUIDED} width rewards", "width", "scores")
 

@@ -6,7 +6,6 @@ Several processes each play their share of the episodes, and average their gradi
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -61,8 +60,6 @@ class Trainer:
         turn_tokens = settings.turn_tokens * (1 + settings.thinking)
         dialect = Words if tiny else Prose
         self.dialect = dialect(settings.thinking, settings.history, turn_tokens, settings.turns)
-        self.roomy = replace(self.dialect, turn_tokens=2 * turn_tokens)
-        """For levels that may need longer plans than those of training."""
         self.policy = policy_for(model, environment, settings, accelerator.device, tiny=tiny)
         self.descent = Descent(self.policy, accelerator, settings.optimizer)
         self.reference: dict[str, Tensor] = {}
@@ -202,7 +199,7 @@ class Trainer:
             "episodes_per_second": played and played / state.ppo_seconds,
         }
         if self.rank == 0:
-            files.save_model(folder, self.policy, self.roomy.traits())
+            files.save_model(folder, self.policy, self.dialect.traits())
             rows = ({"level": t.level, "actions": t.actions, "solved": t.at_once} for t in tested)
             write_json_lines(folder / "test_episodes.jsonl", rows)
             write_json_lines(folder / "samples.jsonl", map(playback, episodes[:_SAMPLES]))
@@ -218,7 +215,7 @@ class Trainer:
     def _played(self, kind: str, count: int, source: Environment) -> list[Episode]:
         """This process's share of a test. A greedy model would repeat a turn that failed."""
         levels = source.levels(count, self.settings.seed, kind, test=True)
-        dialect = self.dialect if source is self.environment else self.roomy
+        dialect = self.dialect if source is self.environment else self.dialect.roomy()
         temperatures, seed = [0.0] + [1.0] * (self.settings.turns - 1), self._seed(kind, 0)
         mine = levels[self.rank :: self.processes]
         rollouts = play(self.policy, mine, dialect, temperatures, seed, self.settings.playing)

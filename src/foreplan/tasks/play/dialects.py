@@ -3,9 +3,9 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 from foreplan.core.errors import InputError
 from foreplan.core.world import Simulator
@@ -67,6 +67,10 @@ class Dialect(ABC):
             before, state = state, level.world.step(state, action)
             notes += notes_on(level, start, before, state) if self.thinking else ()
         return self.write(notes, [self.name(level, action) for action in actions])
+
+    def roomy(self) -> Self:
+        """For harder levels, whose plans may not fit in a turn of training."""
+        return replace(self, turn_tokens=2 * self.turn_tokens)
 
     def traits(self) -> dict[str, Any]:
         return {"version": VERSION, "dialect": type(self).__name__.lower(), **asdict(self)}
