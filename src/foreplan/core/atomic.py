@@ -39,11 +39,15 @@ def replacing(path: FilePath) -> Iterator[str]:
     # Beside the target, since a rename is atomic only within one file system.
     draft = os.path.join(os.path.dirname(target), f".foreplan-{os.urandom(8).hex()}.tmp")
     try:
+        mode = None
         with open(draft, "xb"), suppress(FileNotFoundError):
-            os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode) | stat.S_IWUSR)
+            mode = stat.S_IMODE(os.stat(target).st_mode)
+            os.chmod(draft, mode | stat.S_IWUSR)
         yield draft
         with open(draft, "r+b") as file:
             os.fsync(file.fileno())
+        if mode is not None:
+            os.chmod(draft, mode)
         os.replace(draft, target)
     finally:
         with suppress(OSError):
