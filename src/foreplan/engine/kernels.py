@@ -55,9 +55,9 @@ def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 class Linear(nn.Module):
     """A linear layer for inference, its weights laid out once for the kernel that reads them."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None = None, *, pack: bool = True) -> None:
         super().__init__()
-        self._packed = _onednn(weight.device, weight.dtype)
+        self._packed = pack and _onednn(weight.device, weight.dtype)
         self.bias = None if bias is None else bias.detach()
         self.weight = weight.detach()
         if self._packed:

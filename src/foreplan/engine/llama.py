@@ -115,7 +115,4 @@ def _joined(*layers: Any, order: Tensor | slice = slice(None)) -> Linear:
 
 
 def _linear(weight: Tensor, bias: Tensor | None = None) -> Linear:
-    layer = Linear(weight, bias)
-    if weight.numel() < _WORTH_PACKING:
-        layer.unpack()
-    return layer
+    return Linear(weight, bias, pack=weight.numel() >= _WORTH_PACKING)

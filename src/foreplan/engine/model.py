@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from foreplan.core.continuations import until_stop
 from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.errors import InputError, PromptTooLong
 from foreplan.core.model import Generate, LanguageModel, NextToken, Reply, Request, Score
@@ -123,7 +124,7 @@ class LocalModel(LanguageModel):
 
         def wording(written: list[int]) -> str:
             whole = text.decode(written[:-1] if written[-1] in end_tokens else written)
-            return whole[: min((whole.find(s) for s in request.stop if s in whole), default=None)]
+            return until_stop(whole, request.stop)[0]
 
         jobs = [
             Sampling(

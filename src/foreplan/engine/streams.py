@@ -5,7 +5,7 @@ one call of attention serves them all. The trie would spend more on each than a 
 """
 
 from collections.abc import Sequence
-from itertools import chain, takewhile
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from foreplan.core.continuations import shared_tokens
 from foreplan.engine.network import Network, body_of
 
 Rows = NDArray[np.int64]
@@ -45,8 +46,8 @@ class CachedStreams:
     def extend(self, rows: Sequence[int], tokens: Sequence[Sequence[int]]) -> Tensor:
         at = np.array(rows)
         if len(at) > 1 and not self._lengths[at].any():
-            columns = zip(*[one[:-1] for one in tokens], strict=False)
-            shared = sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
+            first, *others = [one[:-1] for one in tokens]
+            shared = shared_tokens(first, others)
             if shared >= _WORTH_SHARING:
                 self._pass(at[:1], [tokens[0][:shared]])
                 for held in self._cache:

@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import TemplateError
 from tokenizers import Tokenizer
 
+from foreplan.core.continuations import shared_tokens
 from foreplan.core.errors import InputError
 from foreplan.core.model import Chat, Prompt
 
@@ -58,9 +59,7 @@ class Text:
         continuations: each then pays for the same end of the prompt.
         """
         alone, *joint = self._encode(prompt, ["", *continuations])
-        columns = enumerate(zip(alone, *joint, strict=False))
-        differing = (i for i, column in columns if len(set(column)) > 1)
-        if shared := next(differing, min(map(len, [alone, *joint]))):
+        if shared := shared_tokens(alone, joint):
             return joint, shared
         start = self._from_nothing()
         return [start + tokens for tokens in joint], len(start)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
+from foreplan.core.continuations import until_stop
 from foreplan.core.errors import ModelError
 from foreplan.core.model import Chat, Generate, Reply
 from foreplan.core.notices import notify
@@ -82,7 +83,7 @@ class ChatRoute:
         )
 
     def _finished(self, said: Said, begun: str, stops: Sequence[str]) -> tuple[str, bool]:
-        text, stopped = texts.until_stop(texts.continuation(begun, said.text), stops)
+        text, stopped = until_stop(texts.continuation(begun, said.text), stops)
         fault = "cut off" if said.cut_off and not stopped else "" if said.text.strip() else "empty"
         if fault := "refused" if said.refused else fault:
             self._connection.counts[fault] += 1

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from foreplan.core.continuations import shared_tokens, until_stop
 from foreplan.core.errors import InputError, ModelError
 from foreplan.core.model import Chat, Generate, NextToken, Prompt, Reply, Request, Score
 from foreplan.lm.server import texts
@@ -44,7 +45,7 @@ class Completions:
             return ranking(best, request.top, tokens)
         samples = await self._samples(request, distinct_samples(request))
         samples *= request.n // len(samples)
-        ends = [texts.until_stop(said.text, request.stop) for said in samples]
+        ends = [until_stop(said.text, request.stop) for said in samples]
         cut_off = [s.cut_off and not stopped for s, (_, stopped) in zip(samples, ends, strict=True)]
         self._connection.counts["cut off"] += sum(cut_off)
         return Reply(
@@ -161,8 +162,6 @@ def distinct_samples(request: Request) -> int:
 
 def seam(prompt: Sequence[object], joint: Sequence[Sequence[object]]) -> int:
     """Where scoring begins: at the first token that a continuation changes or adds."""
-    columns = enumerate(zip(prompt, *joint, strict=False))
-    differing = (index for index, column in columns if len(set(column)) > 1)
-    if start := next(differing, min(map(len, [prompt, *joint]))):
+    if start := shared_tokens(prompt, joint):
         return start
     raise InputError("a server cannot score a text's first token: give a longer prompt.")

@@ -1,7 +1,6 @@
 """Prompts as messages, and a chat model's reply as the continuation that was asked for."""
 
 import re
-from collections.abc import Sequence
 
 from foreplan.core.model import Chat, Prompt
 
@@ -66,9 +65,3 @@ def has_thoughts(text: str) -> bool:
 def without_thoughts(text: str) -> str:
     """The opening tag may have been part of the prompt, and the closing one cut off."""
     return _THINKING.sub("", text)
-
-
-def until_stop(text: str, stops: Sequence[str]) -> tuple[str, bool]:
-    """The text before its first stop string, and whether it has one."""
-    end = min((text.find(stop) for stop in stops if stop in text), default=None)
-    return text[:end], end is not None

@@ -11,8 +11,6 @@ class Turn(NamedTuple):
     reply: str
     names: list[str] | None
     """The actions that were carried out, whether or not they had an effect. None is malformed."""
-    state: Any
-    """After the turn."""
 
 
 class Episode:
@@ -44,7 +42,7 @@ class Episode:
             if self.solved and names:
                 names = names[:count]
                 break
-        self.turns.append(Turn(seen, reply, names, self.state))
+        self.turns.append(Turn(seen, reply, names))
         return self.turns[-1]
 
     def act(self, name: str) -> bool:
