@@ -1,6 +1,6 @@
 """The agent: recovery from faults, `kill -9`, and the time that its loop takes.
 
-python benchmarks/agent.py [faults] [kills] [speed] [--seed N]
+python benchmarks/agent.py [faults] [kills] [speed] [timelines] [--seed N]
 """
 
 import argparse
@@ -46,6 +46,16 @@ def faults(first_seed):
             break
     print("the goal stays reachable:", json.dumps(kept))
     print("some calls may lose the goal:", json.dumps(others))
+
+
+def timelines(first_seed):
+    """Every event of 200 fault tasks, without its time. To compare two versions by diff."""
+    for seed in range(first_seed, first_seed + 200):
+        task = random_task(seed)
+        outcome = World(task, seed).agent().run(task["goal"])
+        print(f"seed {seed}, {task['faults']}: {outcome.status}")
+        for event in outcome.timeline:
+            print(f"  {event.kind}: {event.text}")
 
 
 def kills(seed):
@@ -151,7 +161,7 @@ def speed(seed):
 
 
 if __name__ == "__main__":
-    parts = {"faults": faults, "kills": kills, "speed": speed}
+    parts = {"faults": faults, "kills": kills, "speed": speed, "timelines": timelines}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--seed", type=int, default=10_000)
