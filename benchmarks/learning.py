@@ -18,7 +18,8 @@ from statistics import mean, median
 from time import perf_counter
 
 import foreplan as fp
-from foreplan.core.files import Source, read_source
+from foreplan.domain.rules import Literal, written
+from foreplan.domain.terms import bound
 from foreplan.learning.explorer import act
 from foreplan.learning.fitting import fitted, read_usage
 from foreplan.learning.learner import Learner
@@ -28,8 +29,8 @@ from foreplan.learning.rule import Rule
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.native import MACHINE_CODE
 from foreplan.strips.pddl import read_domain, read_problem
-from foreplan.strips.rules import Literal, bound, written
 from foreplan.strips.sexpr import parse
+from foreplan.system.files import Source, read_source
 
 TIME_LIMIT = 10
 

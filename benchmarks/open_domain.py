@@ -19,13 +19,13 @@ from statistics import fmean
 import foreplan as fp
 from foreplan.core.deadline import NEVER
 from foreplan.core.model import Reply, Score
+from foreplan.domain.rules import Literal
+from foreplan.domain.syntax import as_call, read_fact
+from foreplan.knowledge.drafting import introduced
 from foreplan.lm.meter import Meter
 from foreplan.strips.check import step_cost
-from foreplan.strips.facts import read_fact
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.planner import find_plan
-from foreplan.strips.rules import Literal
-from foreplan.tasks.tools.drafting import as_call, introduced
 from foreplan.tasks.tools.worlds import execute, random_world
 
 STEP_LIMIT = 40

@@ -6,7 +6,7 @@ from random import Random
 import naive
 
 import foreplan as fp
-from foreplan.strips.rules import Literal
+from foreplan.domain.rules import Literal
 
 _ARITIES = {"p": 0, "u": 0, "q": 1, "r": 1, "s": 2, "fixed": 2}
 _OBJECTS = ("k", "m", "n")

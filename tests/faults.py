@@ -1,7 +1,8 @@
 """Tool tasks as real tools, in a world that does not do as their rules say."""
 
-import time
+import asyncio
 from collections import Counter
+from functools import partial
 from itertools import pairwise
 from random import Random
 
@@ -26,7 +27,7 @@ class World:
         self.reset()
 
     def reset(self):
-        self.state, self.calls = set(self.task["init"]), []
+        self.state, self.calls, self.questions = set(self.task["init"]), [], []
 
     def observe(self):
         return list(self.state)
@@ -40,7 +41,7 @@ class World:
         hanging = {name for name, fault in faults if fault.get("mode") == "hang"}
         return [
             fp.tool(
-                lambda name=a["name"]: self.call(name),
+                partial(self.call_async if a["name"] in hanging else self.call, a["name"]),
                 name=a["name"],
                 requires=a["pre"],
                 adds=a["add"],
@@ -53,7 +54,14 @@ class World:
         ]
 
     def agent(self, **settings):
-        return fp.Agent(self.tools(), self.observe, **{"backoff": 0} | settings)
+        """Effects show at once here, so it does not wait. Its approver agrees, and counts."""
+        usual = {"backoff": 0, "within": 0, "approve": lambda r: self.questions.append(r) or True}
+        return fp.Agent(self.tools(), self.observe, **usual | settings)
+
+    async def call_async(self, name):
+        """A tool that may hang is async, since only such a call can be cancelled."""
+        if self.call(name) == "hang":
+            await asyncio.sleep(60)
 
     def call(self, name):
         self.calls.append(name)
@@ -66,10 +74,9 @@ class World:
         if event := self.task.get("events", {}).get(len(self.calls)):
             self.state = set(_step(event, self.state) or self.state)
         mode = (flaky if fails else action).get("mode") if after is None else None
-        if mode == "hang":
-            time.sleep(60)
         if mode == "raise":
             raise RuntimeError(f"{name} failed")
+        return mode
 
 
 def _step(action, state):

@@ -61,7 +61,7 @@ class Job:
             if event.step and event.step.status == "done":
                 self.write(f"finished {event.step.tool}")
 
-        agent = fp.Agent(tools, observe, memory=self.memory, on_event=note)
+        agent = fp.Agent(tools, observe, memory=self.memory, on_event=note, within=0.002)
         outcome = agent.run(GOAL)
         while outcome.pending:
             self.write(f"asked {(name := outcome.pending.tool)}")
@@ -86,12 +86,12 @@ class Job:
         return os.WIFSIGNALED(os.waitpid(child, 0)[1]) and not self.lines("ended")
 
     def faults(self):
-        from foreplan.agent.memory import Memory
+        from foreplan.agent.journal import Journal
 
         calls = Counter(self.lines("called"))
-        memory = Memory(self.memory)
-        journalled = {call[0] for _, call, _, worked in memory.observations() if worked}
-        memory.close()
+        journal = Journal(self.memory)
+        journalled = {made.call.name for made in journal.transitions() if made.success}
+        journal.close()
         return {
             "twice": sum(calls[f"t{stage}"] > 1 for stage in range(1, STAGES, 2)),
             "lost": len({*self.lines("finished"), *self.lines("did")} - journalled),

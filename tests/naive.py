@@ -7,8 +7,9 @@ from itertools import count, product
 from hypothesis import strategies as st
 
 import foreplan as fp
+from foreplan.domain.rules import Literal
+from foreplan.domain.terms import bound
 from foreplan.strips.check import step_cost
-from foreplan.strips.rules import Literal, bound
 
 
 def bindings(problem, variables, outer):

@@ -6,7 +6,7 @@ from random import Random
 from naive import tool, tool_task
 
 import foreplan as fp
-from foreplan.strips.rules import written
+from foreplan.domain.rules import written
 from foreplan.tasks.blocksworld import problems
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -42,27 +42,33 @@ def observe() -> dict:
     adds=["version(?version)"],
     removes=["version(?old)", "clean", "tested"],
     idempotent=True,
+    irreversible=False,
 )
 def set_version(version: str) -> None:
     VERSION.write_text(f"{version}\n")
 
 
-@fp.tool(requires=["version(?version)"], adds=["noted(?version)"], removes=["clean", "tested"])
+@fp.tool(
+    requires=["version(?version)"],
+    adds=["noted(?version)"],
+    removes=["clean", "tested"],
+    irreversible=False,
+)
 def write_notes(version: str) -> None:
     tags = git("tag", "--merged", "HEAD", "--sort=-creatordate").split()
     changes = git("log", "--format=- %s", f"{tags[0]}..HEAD" if tags else "HEAD")
     NOTES.write_text(f"## {version}\n\n{changes}\n\n{NOTES.read_text()}")
 
 
-@fp.tool(requires=["not clean"], adds=["clean"])
+@fp.tool(requires=["not clean"], adds=["clean"], irreversible=False)
 def commit() -> None:
     git("commit", "--all", "--message", f"Prepare release {VERSION.read_text().strip()}")
 
 
-@fp.tool(requires=["clean"], adds=["tested"], idempotent=True, timeout=600)
+@fp.tool(requires=["clean"], adds=["tested"], idempotent=True)
 def run_tests() -> None:
     command = [sys.executable, "-B", "-m", "unittest", "discover", "--quiet", "tests"]
-    subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": "src"})
+    subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": "src"}, timeout=600)
     DIST.mkdir(exist_ok=True)
     (DIST / f"passed-{git('rev-parse', 'HEAD')}").touch()
 

@@ -4,31 +4,32 @@ Look ahead before acting, and call a language model only where nothing cheaper k
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from foreplan.core.errors import ForeplanError, InputError, ModelError
+from foreplan.core.errors import ForeplanError, InputError, ModelError, NoEffect
 from foreplan.core.model import Chat, LanguageModel
+from foreplan.core.notebook import Shown
 from foreplan.core.result import Result
 from foreplan.core.world import Problem
+from foreplan.domain.rules import RuleProblem
 from foreplan.lm.load import load_model
 from foreplan.methods.solve import solve
 from foreplan.strips.check import Verdict
 from foreplan.strips.load import load_problem, parse_problem
 from foreplan.strips.plans import validate
-from foreplan.strips.rules import RuleProblem
 
 if TYPE_CHECKING:
     from foreplan.agent.agent import Agent
-    from foreplan.agent.tools import tool
+    from foreplan.agent.tools.tool import tool
     from foreplan.bench.runner import benchmark
     from foreplan.core.answer import Answer
+    from foreplan.knowledge.store import Knowledge
     from foreplan.learning.learner import Learner
     from foreplan.learning.logs import learn
     from foreplan.lm.cache import CachedModel
     from foreplan.methods.ask import ask
     from foreplan.report.pages import write_report
     from foreplan.training.run import train
-    from foreplan.worlds.knowledge import Knowledge
 
 __version__ = "0.1.0"
 
@@ -43,6 +44,7 @@ __all__ = [
     "LanguageModel",
     "Learner",
     "ModelError",
+    "NoEffect",
     "Problem",
     "Result",
     "RuleProblem",
@@ -65,15 +67,24 @@ _LAZY = {
     "Agent": "agent.agent",
     "Answer": "core.answer",
     "CachedModel": "lm.cache",
-    "Knowledge": "worlds.knowledge",
+    "Knowledge": "knowledge.store",
     "Learner": "learning.learner",
     "ask": "methods.ask",
     "benchmark": "bench.runner",
     "learn": "learning.logs",
-    "tool": "agent.tools",
+    "tool": "agent.tools.tool",
     "train": "training.run",
     "write_report": "report.pages",
 }
+
+
+def _for_notebook(value: Any) -> str:
+    from foreplan.report.pages import for_notebook
+
+    return for_notebook(value)
+
+
+Shown.renderer = _for_notebook
 
 
 def __getattr__(name: str) -> object:

@@ -23,7 +23,7 @@ import os, subprocess, foreplan as fp
 print("loading")
 def observe():
     return ["paid"] * os.path.exists("paid")
-@fp.tool(adds=["paid"], irreversible=True)
+@fp.tool(adds=["paid"], irreversible=True, within=0)
 def pay():
     subprocess.run(["echo", "paying"])
     if not os.path.exists("tried"):
@@ -80,7 +80,9 @@ def test_the_public_git_server(tmp_path, git, monkeypatch):
     with fp.Agent.from_mcp(ROOT / "examples" / "git" / "mcp.json") as agent:
         outcome = agent.run(["on(feature)", "clean"])
         # The server calls it read-only, which counts for nothing.
-        assert next(tool for tool in agent.tools if tool.name == "git_log").risk
+        assert (
+            next(tool for tool in agent.tools if tool.name == "git_log").action.irreversible is None
+        )
     assert outcome and [step.status for step in outcome.steps] == ["done"] * 4
     assert git("show", "feature:notes.txt") == "draft"
     assert git("log", "--format=%s", "main") == "Begin"
@@ -174,9 +176,12 @@ server.run()
         observe={"resource": "door://state", "server": "door"},
         tools={"door.restock": {"removes": ["locked(?item)"]}},
     )
-    with fp.Agent.from_mcp(file) as agent:
+    with fp.Agent.from_mcp(file, within=0) as agent:
         outcome = agent.run(["not locked(front)"])
-        assert next(tool for tool in agent.tools if tool.name == "shop.restock").risk
+        assert (
+            next(tool for tool in agent.tools if tool.name == "shop.restock").action.has_rules
+            is False
+        )
     assert "bad key ***" in outcome.steps[0].error and "sk-01" not in json.dumps(outcome.to_dict())
 
 

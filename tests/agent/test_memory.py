@@ -28,7 +28,7 @@ class Services:
         self.state.add(f"deployed({service})")
 
     def agent(self, **settings):
-        settings = {"approve": lambda _: True} | settings
+        settings = {"approve": lambda _: True, "within": 0, "experiments": 20} | settings
         return fp.Agent([self.run_tests, self.deploy], self.state.copy, **settings)
 
 
@@ -69,7 +69,9 @@ def test_a_risky_tool_is_not_tried_on_a_guess_that_its_words_do_not_support():
     calls = []
     wipe = fp.tool(lambda x: calls.append(x), name="wipe")
     deploy = fp.tool(lambda x: calls.append(x), name="deploy", irreversible=True)
-    outcome = fp.Agent([wipe, deploy], list, approve=lambda _: True).run("deployed(api)")
+    outcome = fp.Agent([wipe, deploy], list, approve=lambda _: True, experiments=20).run(
+        "deployed(api)"
+    )
     assert outcome.status == "not_found" and not calls
 
 
@@ -86,7 +88,7 @@ def test_reversible_tools_with_no_rules_are_explored():
         state.update({f"live({x})"} if f"ready({x})" in state else ())
 
     tools = [fp.tool(f, irreversible=False, idempotent=True) for f in (three, two, one)]
-    outcome = fp.Agent(tools, state.copy, backoff=0, experiments=40).run("live(api)")
+    outcome = fp.Agent(tools, state.copy, backoff=0, within=0, experiments=40).run("live(api)")
     assert outcome, outcome.reason
 
 
@@ -97,7 +99,7 @@ def test_one_unlucky_failure_does_not_bar_a_learned_tool_for_good():
     def deploy(x):
         state.update([f"deployed({x})"] * next(luck))
 
-    agent = fp.Agent([deploy], state.copy, backoff=0, experiments=1)
+    agent = fp.Agent([deploy], state.copy, backoff=0, within=0, experiments=1)
     assert agent.run("deployed(a)")
     state.update(["built(b)", "tuesday"])
     assert [step.status for step in agent.run("deployed(b)").steps] == ["no_effect", "done"]
@@ -157,8 +159,9 @@ def test_a_long_lived_agent_learns_from_the_others(tmp_path):
 def test_calls_of_an_earlier_version_of_a_tool_are_passed_over(tmp_path):
     Services().agent(memory=tmp_path / "m").run("deployed(api)")
     deploy = fp.tool(lambda service, region: None, name="deploy")
-    agent = fp.Agent([deploy], lambda: ["region(eu)"], memory=tmp_path / "m")
-    assert agent.run("deployed(web)", dry_run=True).plan[0].source == "guess"
+    agent = fp.Agent([deploy], lambda: ["region(eu)"], memory=tmp_path / "m", experiments=1)
+    outcome = agent.run("deployed(web)", dry_run=True, arguments={"region": "eu"})
+    assert outcome.plan[0].source == "guess"
 
 
 def test_a_memory_of_version_1_opens(tmp_path):

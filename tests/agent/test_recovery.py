@@ -1,12 +1,13 @@
 import json
 import time
+from dataclasses import replace
 
 import pytest
 from faults import World, random_task, stays_reachable
 from scripted import Scripted
 
 import foreplan as fp
-from foreplan.agent.searching import Searcher
+from foreplan.agent.search import Search
 
 
 def task(actions, goal="goal", init="start", **faults):
@@ -26,7 +27,7 @@ def test_the_drift_tasks(data, tmp_path):
     for line in (data / "tools" / "drift.jsonl").read_text().splitlines():
         given = json.loads(line)
         world, memory = World(given), tmp_path / given["id"]
-        outcome = world.agent(memory=memory).run(given["goal"])
+        outcome = world.agent(memory=memory, approve=None, experiments=20).run(given["goal"])
         if given["id"] == "drift_hidden_delete":
             assert (outcome.status, outcome.verified, world.reached) == ("not_found", False, False)
             assert outcome.wrong_rules == {"step_1": "step_1 also removes auth"}
@@ -40,7 +41,7 @@ def test_generated_faults_are_survived_and_no_success_is_false():
     solved = []
     for seed in range(100):
         world = World(given := random_task(seed), seed)
-        outcome = world.agent().run(given["goal"])
+        outcome = world.agent(experiments=20).run(given["goal"])
         assert bool(outcome) == outcome.verified == world.reached
         assert {step.call for step in outcome.steps} >= set(world.calls)
         solved += [bool(outcome)] * stays_reachable(given)
@@ -48,34 +49,43 @@ def test_generated_faults_are_survived_and_no_success_is_false():
 
 
 def test_the_kept_task_plans_as_cheaply_as_a_fresh_one(monkeypatch):
-    search, compared = Searcher.plan, []
+    search, compared = Search.plan, []
 
-    def both(self, options, state, goal, _, deadline):
-        kept = search(self, options, state, goal, 10**8, deadline)
+    def price(rule):
+        cost = float(rule.action.cost[0])
+        return round(1000 * (cost + rule.surcharge(cost, 1.0) + rule.penalty))
+
+    def both(self, question):
+        kept = search(self, replace(question, proof_work=10**8))
+        if question.losses or question.forbids:
+            return kept
+        usable = [
+            rule
+            for rule in question.hypotheses
+            if rule.only is not None or (rule.action.name,) not in question.barred
+        ]
         actions = [
-            {"name": str(at), "cost": one.version.cost}
-            | {"pre": [("" if on else "no ") + a[0] for a, on in one.belief.action.precondition]}
+            {"name": str(at), "cost": price(rule)}
+            | {"pre": [("" if on else "no ") + a[0] for a, on in rule.action.precondition]}
             | {
-                key: [("" if on == way else "no ") + a[0] for a, on in one.belief.action.effect]
+                key: [("" if on == way else "no ") + a[0] for a, on in rule.action.effect]
                 for key, way in (("add", True), ("del", False))
             }
-            for at, one in enumerate(options)
-            if one.version.allows(())
+            for at, rule in enumerate(usable)
         ]
-        names = {fact.removeprefix("no ") for one in actions for fact in one["pre"]}
-        init = [a[0] for a in state] + [f"no {n}" for n in names if (n,) not in state]
-        fresh = {"init": init, "goal": [atom[0] for atom, _ in goal], "actions": actions}
+        names = {fact.removeprefix("no ") for action in actions for fact in action["pre"]}
+        facts = question.state.facts
+        init = [a[0] for a in facts] + [f"no {n}" for n in names if (n,) not in facts]
+        fresh = {"init": init, "goal": [atom[0] for atom, _ in question.goal], "actions": actions}
         result = fp.solve(fp.parse_problem(json.dumps(fresh)), optimal=True)
         assert (kept is None) == (not result)
         if kept:
-            usable = [one for one in options if one.version.allows(())]
-            costs = [min(o.version.cost for o in usable if o.belief == m.belief) for m in kept]
-            compared.append(sum(costs) == result.cost)
+            compared.append(sum(price(move.rule) for move in kept) == result.cost)
         return kept
 
-    monkeypatch.setattr(Searcher, "plan", both)
+    monkeypatch.setattr(Search, "plan", both)
     for seed in range(40):
-        World(given := random_task(seed), seed).agent().run(given["goal"])
+        World(given := random_task(seed), seed).agent(experiments=20).run(given["goal"])
     assert len(compared) > 80 and all(compared)
 
 
@@ -83,7 +93,7 @@ def test_a_surprise_keeps_the_ground_task():
     world = World(task(["a: start > goal", ("b: start > goal", 2)], real={"a": {"broken": True}}))
     agent = world.agent()
     assert agent.run(["goal"]).replans == 1
-    assert agent._parts.searcher.groundings == 1
+    assert agent._search.groundings == 1
 
 
 def test_a_tool_that_has_only_failed_ranks_last_whatever_the_cost(tmp_path):
@@ -111,7 +121,7 @@ HIDDEN = task(
 
 
 def test_a_hidden_precondition_is_found_reported_and_remembered():
-    agent = (world := World(HIDDEN)).agent()
+    agent = (world := World(HIDDEN)).agent(experiments=20, approve=None)
     assert agent.run(["goal"]).wrong_rules == {"work": "work also needs auth"}
     world.reset()
     assert agent.run(["goal"]).replans == 0
@@ -122,13 +132,15 @@ def test_a_hidden_precondition_is_found_reported_and_remembered():
 def test_only_harmless_tools_are_called_as_experiments(marks):
     world = World(HIDDEN)
     tools = world.tools()[:1] + world.tools(**marks)[1:]
-    outcome = fp.Agent(tools, world.observe, approve=lambda _: True, backoff=0).run(["goal"])
+    outcome = fp.Agent(
+        tools, world.observe, approve=lambda _: True, backoff=0, within=0, experiments=20
+    ).run(["goal"])
     assert outcome.status == "not_found" and set(world.calls) == {"work"}
 
 
-def test_experiments_can_be_switched_off():
+def test_by_default_it_names_its_suspects_and_tries_none():
     world = World(HIDDEN)
-    assert not world.agent(experiments=0).run(["goal"])
+    assert "every failure lacked auth" in world.agent().run(["goal"]).reason
     assert set(world.calls) == {"work"}
 
 
@@ -163,7 +175,7 @@ def test_what_the_world_has_done_already_is_not_done_again():
 def test_going_in_circles_is_noticed_though_a_clock_ticks():
     real = {"a": {"del": ["y"]}, "b": {"del": ["x"]}}
     world = World(task(["a: > x", "b: > y"], goal="x y", real=real))
-    agent = fp.Agent(world.tools(), lambda: [*world.state, f"clock({len(world.calls)})"])
+    agent = fp.Agent(world.tools(), lambda: [*world.state, f"clock({len(world.calls)})"], within=0)
     outcome = agent.run(["x", "y"])
     assert outcome.status == "loop" and "circles" in outcome.reason
     assert len(world.calls) < 12
@@ -175,7 +187,7 @@ def test_each_limit_stops_the_run_and_is_named():
     assert (outcome.status, outcome.reason) == ("budget", "the limit of 1 step was reached")
     assert [step.call for step in outcome.plan] == ["b"]
 
-    slow = fp.tool(lambda: time.sleep(60), name="slow", adds=["goal"])
+    slow = fp.tool(lambda: time.sleep(0.3), name="slow", adds=["goal"])
     outcome = fp.Agent([slow], list).run(["goal"], time_limit=0.2)
     assert outcome.status == "budget" and "time limit of 0.2 s" in outcome.reason
     assert "not known whether slow took effect" in outcome.reason
@@ -203,4 +215,5 @@ def test_a_goal_that_nothing_supplies_is_explained():
     world = World(task(["a: key > goal"]))
     outcome = world.agent().run(["goal"])
     assert outcome.status == "not_found" and "key" in outcome.reason and not world.calls
-    assert world.agent().run(["gaol"]).reason.endswith('Did you mean "goal"?')
+    with pytest.raises(fp.InputError, match='Did you mean "goal"'):
+        world.agent().run(["gaol"])

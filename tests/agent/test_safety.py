@@ -29,8 +29,7 @@ class Bank:
             first = self.calls.count("card") == 1
             if charges or not (trouble and first):
                 self.state.add("paid")
-            if trouble and first:
-                trouble()
+            return trouble() if trouble and first else None
 
         @fp.tool(adds=["paid"], cost=2)
         def pay_by_transfer():
@@ -40,15 +39,15 @@ class Bank:
         self.card, self.transfer = pay_by_card, pay_by_transfer
 
     def agent(self, *more, **settings):
-        return fp.Agent([self.card, *more], self.state.copy, backoff=0, **settings)
+        return fp.Agent([self.card, *more], self.state.copy, backoff=0, within=0, **settings)
 
 
 def fail():
     raise ConnectionError("reset")
 
 
-def hang():
-    time.sleep(30)
+async def hang():
+    await asyncio.sleep(30)
 
 
 def crash():
@@ -68,7 +67,7 @@ def crash():
 def test_which_steps_need_approval(marks, asks):
     state = set()
     tool = fp.tool(lambda: state.add("done"), name="get_done", **marks)
-    outcome = fp.Agent([tool], state.copy).run(["done"])
+    outcome = fp.Agent([tool], state.copy, experiments=1).run(["done"])
     assert (outcome.status, bool(state)) == (
         ("needs_approval", False) if asks else ("solved", True)
     )
@@ -86,11 +85,10 @@ def test_a_run_is_resumed_by_another_agent_with_one_approval(tmp_path):
     assert [step.status for step in last.steps] == ["error", "done"]
 
 
-def test_a_denied_step_is_planned_around_or_ends_the_run():
+def test_a_refusal_bars_another_tool_with_the_same_effect():
     bank = Bank(irreversible=True)
-    assert bank.agent(approve=lambda _: False).run(["paid"]).status == "denied"
-    assert bank.agent(bank.transfer, approve=lambda _: False).run(["paid"])
-    assert bank.calls == ["transfer"]
+    assert bank.agent(bank.transfer, approve=lambda _: False).run(["paid"]).status == "denied"
+    assert not bank.calls
 
 
 def test_only_true_approves():
@@ -219,7 +217,7 @@ def test_a_cancelled_run_leaves_its_call_in_doubt():
         await asyncio.sleep(30)
 
     async def main():
-        agent = fp.Agent([pay], list)
+        agent = fp.Agent([pay], list, within=0)
         running = asyncio.create_task(agent.arun(["paid"]))
         while not calls:
             await asyncio.sleep(0.01)
@@ -231,15 +229,14 @@ def test_a_cancelled_run_leaves_its_call_in_doubt():
     assert asyncio.run(main()).pending.kind == "repeat" and calls == ["pay"]
 
 
-def test_approving_one_step_past_a_doubt_does_not_approve_a_second_payment():
+def test_an_open_call_holds_back_only_the_steps_with_its_effect():
     bank = Bank(fail)
     sign = fp.tool(lambda: bank.state.add("signed"), name="sign", adds=["signed"])
     transfer = fp.tool(bank.transfer.function, requires=["signed"], adds=["paid"])
     agent = bank.agent(sign, transfer)
     first = agent.run(["paid"])
-    second = agent.run(["paid"], approved=first.pending)
-    assert first.pending.tool == "sign" and bank.calls == ["card"]
-    assert (second.pending.kind, second.pending.tool) == ("repeat", "pay_by_transfer")
+    assert (first.pending.kind, first.pending.tool) == ("repeat", "pay_by_transfer")
+    assert bank.calls == ["card"] and "signed" in bank.state
 
 
 def test_the_world_is_observed_again_after_a_refusal():
@@ -251,8 +248,7 @@ def test_the_world_is_observed_again_after_a_refusal():
 def test_a_goal_in_words_is_resumed_past_a_step_that_needs_approval():
     bank = Bank(irreversible=True)
     agent = bank.agent(model=Scripted(rate=lambda _, said: 0 if "adds paid" in said else -5))
-    dry = agent.run("get it paid", dry_run=True)
-    goal = agent.run("get it paid", approved=dry.pending).pending
+    goal = agent.run("get it paid").pending
     step = agent.run("get it paid", approved=goal).pending
     assert (goal.kind, step.kind) == ("goal", "step")
     assert agent.run("have it paid", approved=step).pending.kind == "goal"
@@ -331,5 +327,6 @@ def test_tries_are_counted_across_orders_that_a_failure_uses_up(idempotent, most
     def pay(order: int):
         state.symmetric_difference_update([f"status({order}, open)", f"status({order}, void)"])
 
-    outcome = fp.Agent([create, pay], state.copy, backoff=0).run(["paid(?order)"], max_steps=30)
+    settings = {"backoff": 0, "within": 0, "approve": lambda _: True}
+    outcome = fp.Agent([create, pay], state.copy, **settings).run(["paid(?order)"], max_steps=30)
     assert (len(numbers), outcome.status) == (most, "not_found")

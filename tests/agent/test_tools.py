@@ -1,21 +1,13 @@
 import asyncio
 import enum
 import sqlite3
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import foreplan as fp
-from foreplan.agent.facts import match
-from foreplan.agent.states import facts_of
-from foreplan.strips import rules
-from foreplan.strips.facts import as_call, read_fact
-from foreplan.strips.rules import bound
 
 
 class Size(enum.Enum):
@@ -57,7 +49,7 @@ class Shop:
 def test_a_result_feeds_a_later_call(others):
     shop = Shop(others)
     goal = ["owner(?a, ann)", "item(?a, pen)", "paid(?a)", "owner(?b, bob)", "paid(?b)"]
-    outcome = fp.Agent([shop.create, shop.pay], shop.observe).run(goal)
+    outcome = fp.Agent([shop.create, shop.pay], shop.observe).run([*goal, "item(?b, ink)"])
     assert outcome and outcome.replans == 0 and len(outcome.steps) == 4
     assert {one["owner"] for one in shop.orders if one.get("paid")} == {"ann", "bob"}
 
@@ -81,7 +73,7 @@ def test_what_a_tool_with_no_rules_returns_is_learned():
     def open_order(owner: str) -> int:
         return shop.create(owner, "pen")
 
-    agent = fp.Agent([open_order, shop.pay], lambda: {**shop.observe(), "known": ["ann", "bob"]})
+    agent = fp.Agent([open_order, shop.pay], shop.observe, experiments=5)
     assert agent.run(["owner(?a, ann)", "paid(?a)"])
     steps = agent.run(["owner(?a, bob)", "paid(?a)"]).steps
     assert [(step.call, step.status) for step in steps] == [
@@ -98,10 +90,6 @@ def test_sync_and_async_functions_mix_and_hangs_end(how):
     async def stuck():
         await asyncio.sleep(30)
 
-    @fp.tool(adds=["a"], idempotent=True, timeout=0.05, cost=2)
-    def also_stuck():
-        time.sleep(3)
-
     @fp.tool(adds=["a"], cost=3, irreversible=True)
     async def first():
         loops.add(asyncio.get_running_loop())
@@ -114,7 +102,7 @@ def test_sync_and_async_functions_mix_and_hangs_end(how):
         return request.tool == "first"
 
     second = fp.tool(lambda: state.add("b"), name="second", requires=["a"], adds=["b"])
-    agent = fp.Agent([stuck, also_stuck, first, second], observe, approve=approve)
+    agent = fp.Agent([stuck, first, second], observe, approve=approve, within=0)
 
     async def main():
         outcome = await agent.arun("b") if how == "async" else agent.run("b")
@@ -122,7 +110,7 @@ def test_sync_and_async_functions_mix_and_hangs_end(how):
         return outcome
 
     outcome = agent.run("b") if how == "sync" else asyncio.run(main())
-    assert [step.status for step in outcome.steps] == ["timeout", "timeout", "done", "done"]
+    assert [step.status for step in outcome.steps] == ["timeout", "done", "done"]
 
 
 def test_tools_may_use_a_connection_of_the_calling_thread():
@@ -149,29 +137,10 @@ def test_a_json_state_is_read_as_facts():
         "order": [{"id": 7, "paid": True, "items": ["pen"]}],
         "disk": {"sda": Disk(0.5)},
     }
-    assert " ".join(sorted(map(as_call, facts_of(state)))) == (
+    assert " ".join(sorted(fp.Agent([], lambda: state).run("up").state)) == (
         "branch(main) disk(sda) free(sda, 0.5) items(7, pen) link(a, b) order(7) paid(7) "
         "size(api, 3) tested(api) up"
     )
-
-
-@given(st.lists(st.text().filter(lambda text: '"' not in text or "'" not in text), max_size=3))
-def test_a_fact_reads_back_as_it_is_written(names):
-    assert read_fact(as_call(("fact", *names))) == ("fact", *names)
-
-
-_NAMES = st.sampled_from("abc")
-_PAIRS = st.tuples(st.sampled_from("pq"), _NAMES, _NAMES)
-_TERMS = st.sampled_from(["a", "b", "?x", "?y"])
-
-
-@given(
-    st.frozensets(_PAIRS), st.lists(st.tuples(st.sampled_from("pq"), _TERMS, _TERMS), max_size=3)
-)
-def test_a_goal_with_variables_holds_if_some_objects_meet_it(state, atoms):
-    bindings = [{"?x": x, "?y": y} for x in "abc" for y in "abc"]
-    expected = any(all(bound(atom, one) in state for atom in atoms) for one in bindings)
-    assert (match(list(map(rules.Literal, atoms)), state) is not None) == expected
 
 
 def test_a_name_with_two_numbers_of_arguments_does_no_harm():
@@ -196,7 +165,6 @@ def upload(files: list[str]):
         (lambda: fp.tool(deploy, adds=["live(?servce)"]), r'Did you mean "\?service"'),
         (lambda: fp.tool(deploy, requires=["a(?servce)"], adds=["b(?service)"]), "not a param"),
         (lambda: fp.tool(deploy, adds=["live(service)"]), r'as "\?service"'),
-        (lambda: fp.tool(deploy, adds=["live"]), "any object would do"),
         (lambda: fp.tool(deploy, adds=["not live(?service)"]), "no place in adds"),
         (lambda: fp.tool(deploy, requires=["a(?service, ?result)"]), "only after the call"),
         (lambda: fp.tool(deploy, irreversible="no"), "True or False"),

@@ -11,7 +11,7 @@ from samples import BLOCKS, ROOT, blocks_text
 from scripted import Scripted
 
 import foreplan as fp
-from foreplan.bench import store
+from foreplan.system import folders
 
 
 def rows(folder, name="results.jsonl"):
@@ -124,7 +124,7 @@ def test_changed_data_is_refused(tmp_path, sums):
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
-    with store.held(tmp_path), pytest.raises(fp.InputError, match="another run"):
+    with folders.held(tmp_path), pytest.raises(fp.InputError, match="another run"):
         fp.benchmark("tools", "auto", tmp_path, limit=1)
 
 

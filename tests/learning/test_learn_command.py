@@ -13,10 +13,10 @@ from naive import pddl_texts, successors
 from samples import FERRY, TWO_CARS, ferry
 
 import foreplan as fp
-from foreplan.core.atomic import write_text
-from foreplan.core.files import Source
 from foreplan.strips.pddl import read_domain
 from foreplan.strips.writer import write_domain
+from foreplan.system.atomic import write_text
+from foreplan.system.files import Source
 
 
 @pytest.fixture

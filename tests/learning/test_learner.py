@@ -8,10 +8,10 @@ from naive import problems, successors
 from samples import ferry
 
 import foreplan as fp
-from foreplan.core.files import Source
 from foreplan.learning.explorer import Explorer, act
 from foreplan.learning.learner import Learner
 from foreplan.strips.pddl import read_domain
+from foreplan.system.files import Source
 
 
 def needs(learner, name="deploy"):

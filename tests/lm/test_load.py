@@ -82,7 +82,7 @@ def test_uniform_never_imports_torch():
 
 
 def test_a_missing_package_names_the_extra(monkeypatch):
-    monkeypatch.setattr("foreplan.core.extras.find_spec", lambda name: name != "torch")
+    monkeypatch.setattr("foreplan.system.extras.find_spec", lambda name: name != "torch")
     with pytest.raises(InputError, match=r'needs torch: pip install "foreplan\[local\]"'):
         load_model("some/model")
 

@@ -10,7 +10,7 @@ import foreplan as fp
 TOOLS = f"""
 import foreplan as fp
 
-facts = {{"written(v1)", ("note", {MARKUP!r})}}
+facts = {{"written(v1)", ("written", {MARKUP!r})}}
 
 def observe():
     return facts

@@ -14,12 +14,12 @@ from samples import BLOCKS, HOUSE, TIDY, blocks_text
 
 import foreplan as fp
 from foreplan.core.deadline import NEVER
+from foreplan.domain.rules import Literal, written
 from foreplan.methods.subject import RuleSubject
 from foreplan.strips import expand, truth
 from foreplan.strips.check import check
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.planner import find_plan
-from foreplan.strips.rules import Literal, written
 from foreplan.strips.writer import write_domain
 from foreplan.worlds.rules import RulesWorld, masks
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from samples import BACKUP, FERRY, HOUSE, TIDY, TWO_CARS, ferry
 
 import foreplan as fp
-from foreplan.core import files
+from foreplan.system import files
 
 DOMAIN, PROBLEM, TASK = FERRY.read_text(), TWO_CARS.read_text(), BACKUP.read_text()
 ADL = HOUSE.read_text(), TIDY.read_text()

@@ -1,72 +1,75 @@
-"""What must be asked before a step, and the asking."""
+"""Promise 5: asking, and holding the agent to the answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from foreplan.agent.calling import Caller
-from foreplan.agent.memory import Entry
+from foreplan.agent.journal import Refusal
 from foreplan.agent.outcome import Request, Stop
-from foreplan.agent.searching import Move
+from foreplan.agent.plans import Move
 from foreplan.agent.timeline import Timeline
 from foreplan.core.errors import InputError
-from foreplan.strips.facts import as_call
-
-_ENDINGS = {
-    "error": "raised an error",
-    "timeout": "timed out",
-    "interrupted": "was cut short",
-    "no_effect": "returned, but showed no effect",
-    "differed": "returned, but showed only part of its effect",
-}
+from foreplan.domain.syntax import as_call
+from foreplan.domain.terms import Placeholder, Secret
 
 
 class Approvals:
+    """One run's answers."""
+
     def __init__(
         self,
         approve: Callable[[Request], Any] | None,
-        granted: Request | None,
+        approved: Request | None,
         caller: Caller,
         timeline: Timeline,
     ) -> None:
         self._approve, self._caller, self._timeline = approve, caller, timeline
-        self.granted = granted
-        """What was approved, until it is done."""
-        self.reading: tuple[str, tuple[str, ...]] = ("", ())
-        """A goal in words and its approved facts. Requests carry them to the run that resumes."""
-
-    def request(self, move: Move, doubts: Sequence[Entry]) -> Request | None:
-        request, (words, facts) = _request(move, doubts), self.reading
-        return request and replace(request, words=words, facts=facts)
+        self.granted = [*approved.granted, approved] if approved else []
+        """The approvals that no call has used yet, and that of a goal in words."""
+        self.refusals: list[Refusal] = []
 
     def ask(self, request: Request) -> bool:
+        """Raises `Stop` if nobody answers."""
         answer = self._caller(partial(self._approve, request)) if self._approve else None
         if answer is None:
             self._timeline.add("approval", f"nobody has approved {request}")
             reason = f"{request.subject} needs approval: {request.reason}"
-            raise Stop("needs_approval", reason, request)
+            raise Stop("needs_approval", reason, self.pending(request))
         if answer not in (True, False):  # "no" would count as true.
             raise InputError(f"approve must return True, False or None, not {answer!r:.80}.")
         verdict = "approved" if answer else "denied"
         self._timeline.add("approval", f"{verdict} {request}", approved=bool(answer))
-        self.granted = request if answer else self.granted
+        if answer:
+            self.granted.append(request)
         return bool(answer)
 
+    def pending(self, request: Request) -> Request:
+        """The request with the unused approvals, so that granting it resumes with those too."""
+        return replace(request, granted=tuple(replace(r, granted=()) for r in self.granted))
 
-def _request(move: Move, doubts: Sequence[Entry]) -> Request | None:
-    """The question to ask before a step, if there is one."""
-    tool = move.tool
-    reasons = [
-        f"{'an earlier call' if one.given == move.given else as_call(one.given)} "
-        f"{_ENDINGS[one.status or 'interrupted']}, and may yet have taken effect"
-        for one in doubts
-    ]
-    if not (reasons := [*dict.fromkeys(reasons), *filter(None, [tool.risk])]):
+    def refuse(self, move: Move, request: Request) -> None:
+        """Bar the step and its effects, for any object that could take its place in the goal."""
+
+        def general(term: str) -> str | None:
+            return None if term in move.roles or isinstance(term, Placeholder | Secret) else term
+
+        effects = [((name, *map(general, terms)), holds) for (name, *terms), holds in move.changes]
+        self.refusals.append(Refusal(request.subject, effects, request.doubts))
+
+    def refusal_of(self, move: Move) -> Refusal | None:
+        """The refusal that the step would go around, if there is one."""
+        effects = move.possible_effects
+        for refusal in self.refusals:
+            if refusal.call == as_call(move.call) or any(
+                wanted == holds and _covers(pattern, atom)
+                for pattern, wanted in refusal.effects
+                for atom, holds in effects
+            ):
+                return refusal
         return None
-    if move.trial:
-        reasons.append(f"the agent is {move.trial}")
-    arguments = dict(zip(tool.parameters, move.call[1:], strict=False))
-    entries = tuple(one.id for one in doubts)
-    call, reason = as_call(move.given), "; ".join(reasons)
-    return Request("repeat" if doubts else "step", call, reason, tool.name, arguments, (), entries)
+
+
+def _covers(pattern: Iterable[str | None], fact: Iterable[str]) -> bool:
+    return all(term in (None, name) for term, name in zip(pattern, fact, strict=False))

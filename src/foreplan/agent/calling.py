@@ -1,35 +1,46 @@
-"""Calling a user's function, sync or async, for a limited time."""
+"""Calling a user's function, sync or async, without ever breaking into it."""
 
 import asyncio
 import inspect
 import math
-import signal
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
-from time import monotonic
-from typing import Any, NoReturn
+from typing import Any
 
-from foreplan.core.threads import background_loop, in_thread
+from foreplan.system.clock import Clock
+from foreplan.system.threads import background_loop, in_thread
 
-_AGAIN_SECONDS = 1.0
-_ERROR_LENGTH = 300
-
-
-class TimedOut(BaseException):
-    """Not an `Exception`, so that a tool's own handlers let it through."""
+ASYNC_TIMEOUT = 300.0
+"""Seconds for an async or MCP call, which can be cancelled cleanly. A sync call has no default."""
 
 
-class Cancelled(BaseException):
+class Abandoned(BaseException):
+    """Nobody waits for the call any more. Not an `Exception`, since the call did not raise it."""
+
+    def __init__(self, thread: Future[Any] | None = None) -> None:
+        self.thread = thread
+        """The sync call, which is still running."""
+
+
+class TimedOut(Abandoned):
+    pass
+
+
+class Cancelled(Abandoned):
     """The task that awaited the run was cancelled."""
 
 
 class Caller:
     """Coroutines run on the given loop, or else on one in a thread of its own."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
-        self._loop = loop
+    def __init__(
+        self, loop: asyncio.AbstractEventLoop | None = None, clock: Clock | None = None
+    ) -> None:
+        self._loop, self._clock = loop, clock
         self._cancelled: Future[None] = Future()
+        self.time = (clock or time).time
 
     def cancel(self) -> None:
         self._cancelled.set_result(None)
@@ -39,60 +50,41 @@ class Caller:
 
     def sleep(self, seconds: float = 0.0) -> None:
         """Raises `Cancelled` as soon as the run is."""
-        if wait([self._cancelled], seconds).done:
+        if seconds and self._clock:
+            self._clock.sleep(seconds)
+        elif seconds:
+            wait([self._cancelled], seconds)
+        if self._cancelled.done():
             raise Cancelled
 
-    def __call__(self, function: Callable[[], Any], seconds: float = math.inf) -> Any:
-        """What the function returns or raises, or `TimedOut`."""
-        end = monotonic() + seconds
-        if seconds == math.inf:
-            result = function()
-        elif _can_interrupt():
-            result = _with_alarm(function, seconds)
+    def __call__(self, function: Callable[[], Any], timeout: float | None = math.inf) -> Any:
+        """What the function returns or raises, or `TimedOut`.
+
+        A sync function runs in this thread, unless it has a time-out or the run can be cancelled.
+        """
+        has_limit = timeout is not None or self._loop is not None
+        if has_limit and timeout != math.inf and not inspect.iscoroutinefunction(function):
+            result = self.join(in_thread(function), timeout or math.inf)
         else:
-            result = self._awaited(in_thread(function), end)
-        if inspect.isawaitable(result):
-            loop = self._loop or background_loop("tools")
-            running = asyncio.run_coroutine_threadsafe(_await(result), loop)
-            return self._awaited(running, end)
-        return result
-
-    def _awaited(self, future: Future[Any], end: float) -> Any:
+            result = function()
+        if not inspect.isawaitable(result):
+            return result
+        loop = self._loop or background_loop("tools")
+        running = asyncio.run_coroutine_threadsafe(_await(result), loop)
         try:
-            seconds = min(max(end - monotonic(), 0.0), threading.TIMEOUT_MAX)
-            wait([future, self._cancelled], seconds, "FIRST_COMPLETED")
-            if future.done():
-                return future.result()
-            raise Cancelled if self._cancelled.done() else TimedOut
+            return self.join(running, timeout or ASYNC_TIMEOUT)
+        except Abandoned as abandoned:
+            abandoned.thread = None
+            raise
         finally:
-            future.cancel()
+            running.cancel()
 
-
-def in_words(error: BaseException) -> str:
-    text = " ".join(str(error).split())[:_ERROR_LENGTH]
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__
-
-
-def _can_interrupt() -> bool:
-    """An alarm stops the function, and leaves it in the thread that its connections belong to."""
-    in_main = threading.current_thread() is threading.main_thread()
-    return in_main and hasattr(signal, "setitimer") and not signal.getitimer(signal.ITIMER_REAL)[0]
-
-
-def _with_alarm(function: Callable[[], Any], seconds: float) -> Any:
-    def ring(*_: object) -> NoReturn:
-        raise TimedOut
-
-    earlier = signal.signal(signal.SIGALRM, ring)
-    try:
-        try:
-            signal.setitimer(signal.ITIMER_REAL, min(max(seconds, 1e-6), 1e8), _AGAIN_SECONDS)
-            return function()
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)  # The alarm may have rung in the block above.
-        signal.signal(signal.SIGALRM, signal.SIG_DFL if earlier is None else earlier)
+    def join(self, call: Future[Any], seconds: float) -> Any:
+        """What the call returns or raises within that time."""
+        wait([call, self._cancelled], min(seconds, threading.TIMEOUT_MAX), "FIRST_COMPLETED")
+        if call.done():
+            return call.result()
+        raise Cancelled(call) if self._cancelled.done() else TimedOut(call)
 
 
 async def _await(result: Awaitable[Any]) -> Any:

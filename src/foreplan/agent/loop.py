@@ -1,272 +1,324 @@
-"""One run: observe, plan, take one step, observe, compare, record, and replan on a difference."""
+"""One run: observe, plan, pass the gate, make one call, compare, and replan on a difference."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from foreplan.agent import goals
 from foreplan.agent.approval import Approvals
-from foreplan.agent.calling import Caller, TimedOut, in_words
-from foreplan.agent.doubts import Doubts, returned
-from foreplan.agent.experience import Experience
-from foreplan.agent.facts import as_changes, as_condition, match
-from foreplan.agent.memory import Entry, Memory
-from foreplan.agent.observing import Observer
-from foreplan.agent.outcome import Event, Outcome, Request, Status, Stop
-from foreplan.agent.planning import Planner
-from foreplan.agent.searching import Move, Searcher
+from foreplan.agent.calling import Caller
+from foreplan.agent.entry import Entry
+from foreplan.agent.executor import Executor
+from foreplan.agent.gate import Gate, Verdict
+from foreplan.agent.journal import RESUMABLE
+from foreplan.agent.losses import Baseline
+from foreplan.agent.memory import Memory
+from foreplan.agent.observation import Observer
+from foreplan.agent.open_calls import OpenCalls
+from foreplan.agent.outcome import Outcome, Request, Stop
+from foreplan.agent.planner import Proposer
+from foreplan.agent.plans import Move, Rejection
 from foreplan.agent.settings import Settings
 from foreplan.agent.timeline import Timeline, in_brief, planned
-from foreplan.core.deadline import Deadline, OutOfBudget
-from foreplan.core.errors import did_you_mean
-from foreplan.core.words import counted, listed
-from foreplan.lm.meter import Meter
-from foreplan.strips.facts import State, as_call, changed, changes_between, changes_by
-from foreplan.strips.rules import Literal, bound
+from foreplan.agent.tools.toolbox import Inputs, Toolbox
+from foreplan.core.deadline import NEVER, Deadline, OutOfBudget
+from foreplan.core.words import counted
+from foreplan.domain.goal import Goal
+from foreplan.domain.state import State
+from foreplan.domain.syntax import as_call, as_changes, as_condition
+from foreplan.domain.terms import Binding
+from foreplan.knowledge.failures import Failures
+from foreplan.knowledge.hypothesis import RULES
 
-_FIRST_TURN, _LONGEST_TURN = 0.05, 2.0
-"""Seconds between looks, while another process makes the same call."""
-_LONGEST_WAIT = 30.0
+_LONGEST_BACKOFF = 30.0
 
 
 @dataclass(frozen=True)
-class Parts:
-    """What an agent keeps from run to run."""
+class Run:
+    """What one run is given."""
 
-    experience: Experience
-    searcher: Searcher
+    toolbox: Toolbox
     memory: Memory
     settings: Settings
-    observe: Callable[[], Any]
-    approve: Callable[[Request], Any] | None
-    on_event: Callable[[Event], object] | None
+    inputs: Inputs
+    caller: Caller
+    observer: Observer
+    approvals: Approvals
+    timeline: Timeline
+    failures: Failures
+    deadline: Deadline
+    max_steps: int
+    dry_run: bool = False
 
 
 class Loop:
-    def __init__(
-        self,
-        parts: Parts,
-        caller: Caller,
-        model: Meter,
-        deadline: Deadline,
-        max_steps: int,
-        approved: Request | None,
-        dry_run: bool,
-    ) -> None:
-        self._parts, self._experience, self._memory = parts, parts.experience, parts.memory
-        self._caller, self._model, self._deadline = caller, model, deadline
-        self._max_steps, self._dry_run = max_steps, dry_run
-        self._timeline = Timeline(parts.on_event)
-        self._approvals = Approvals(parts.approve, approved, caller, self._timeline)
-        self._doubts = Doubts(parts.memory, dry_run)
-        predicates = parts.experience.predicates
-        self._observe = Observer(parts.observe, predicates, parts.settings, caller, deadline)
-        self._goal: list[Literal] = []
+    def __init__(self, run: Run, planner: Proposer) -> None:
+        self._run, self._planner = run, planner
+        self._observer, self._timeline = run.observer, run.timeline
+        self._journal, self._deadline = run.memory.journal, run.deadline
+        self._open_calls = OpenCalls(self._journal, run.observer, run.dry_run)
+        self._executor = Executor(
+            run.toolbox,
+            run.inputs,
+            run.settings,
+            self._journal,
+            self._open_calls,
+            run.observer,
+            run.caller,
+        )
+        self._gate: Gate | None = None
+        self._goal: list[str] = []
+        self._start = State()
         self._plan: list[Move] = []
-        self._start: State = frozenset()
-        self._state: State = frozenset()
         self._surprise = ""
         """Why the plan was dropped."""
-        self._calls = 0
+        self._calls = self._looks = 0
+        self._unobserved: list[str] = []
 
-    def run(self, goal: goals.Goal) -> Outcome:
-        stop = None
+    def run(self, read_goal: Callable[[], Goal], spent: Callable[[], dict[str, Any]]) -> Outcome:
+        """`read_goal` makes the first observation too. `spent` gives the model's counts."""
+        status = None
         try:
-            self._begin(goal)
-            stop = self._pursue()
-        except Stop as early:
-            stop = early
-        except OutOfBudget as limit:
-            stop = Stop("budget", str(limit))
+            stop = self._stopped(lambda: self._pursue(self._begin(read_goal())))
+            if self._gate and stop.status != "solved" and not self._run.dry_run:
+                stop = self._wind_up(self._gate, stop)
+            has_debts = self._gate and self._gate.baseline.debts(self._observer.state)
+            if stop.status not in RESUMABLE and not (stop.status == "budget" and has_debts):
+                status = stop.status
         finally:
-            self._memory.end(stop.status if stop and stop.status != "error" else None)
-        return self._outcome(stop)
+            self._journal.end_run(status, self._executor.thread)
+        return self._outcome(stop, spent())
 
-    def _begin(self, goal: goals.Goal) -> None:
-        experience = self._experience
-        words = goal if isinstance(goal, str) and goals.is_words(goal) else ""
-        self._goal = [] if words else goals.read_facts(goal)
-        experience.prepare(self._goal)
-        self._start = self._state = self._observe()
-        goals.check_absences(self._goal, experience, self._state)
-        if words:
-            self._read_words(words)
-            experience.prepare(self._goal)
-        parts = (experience, self._parts.searcher, self._goal, self._model)
-        self._planner = Planner(*parts, self._parts.settings, self._deadline)
-        earlier = [] if self._dry_run else self._memory.begin(self._goal_texts)
+    def _stopped(self, work: Callable[[], Stop]) -> Stop:
+        try:
+            return work()
+        except Stop as stop:
+            return stop
+        except OutOfBudget as limit:
+            return Stop("budget", str(limit))
+
+    def _begin(self, goal: Goal) -> Gate:
+        """Start the run in the journal, or take up the unfinished one for the same goal."""
+        run, journal = self._run, self._journal
+        self._goal, self._start = goal.texts, self._observer.state
+        last_run, last_call, _ = journal.latest()
+        earlier, run.approvals.refusals = ([], []) if run.dry_run else journal.begin_run(goal.texts)
+        # An approval is for a step of the plan that the earlier failures led to.
+        remembers = bool(earlier and run.approvals.granted)
+        first_call = earlier[0].id if remembers else last_call + 1
+        run.memory.knowledge.begin_run(last_run + 1, first_call, run.toolbox.vocabulary.needs)
         if earlier:
             self._timeline.add("resume", f"going on after {counted(len(earlier), 'call')}")
-            # That run may have gone on until a moment ago.
-            self._state = self._observe()
+            self._observer.look()  # That run may have gone on until a moment ago.
+        baseline = Baseline(self._observer.state)
+        self._open_calls.resume(earlier)
         for entry in earlier:
-            if entry.status:
-                self._timeline.add_step(entry, " (earlier)")
-            if entry.worked is not None and entry.call[0] in experience.tools:
-                self._planner.note(entry.given, entry.before, entry.worked, earlier=True)
+            self._timeline.add_step(entry, " (earlier)")
+            baseline.note(entry)
+            is_failure = entry.worked is False and (remembers or entry.is_open)
+            if entry.tool in run.toolbox.tools and (entry.worked or is_failure):
+                run.failures.note(entry.call, entry.transition.before, bool(entry.worked))
+        self._gate = self._gate_for(goal, baseline, run.settings.experiments)
+        return self._gate
 
-    def _read_words(self, words: str) -> None:
-        approvals = self._approvals
-        if (granted := approvals.granted) and granted.words == words:
-            self._goal, approvals.reading = goals.read_facts(granted.facts), (words, granted.facts)
-            return
-        self._goal = goals.from_words(words, self._experience, self._state, self._model)
-        if not self._goal:
-            raise Stop("not_found", f"the model reads {words!r} as none of the known facts")
-        facts, why = tuple(self._goal_texts), f"this is how the model reads {words!r}"
-        request = Request("goal", listed(facts), why, facts=facts, words=words)
-        if not self._dry_run:
-            if not approvals.ask(request):
-                raise Stop("denied", f"the goal {request.subject} was not approved")
-            approvals.reading, self._state = (words, facts), self._observe()
+    def _gate_for(self, goal: Goal, baseline: Baseline, experiments: int) -> Gate:
+        run = self._run
+        parts = run.toolbox, run.inputs, baseline, self._open_calls, run.approvals
+        return Gate(goal, *parts, experiments)
 
-    def _pursue(self) -> Stop:
-        waited, turn = False, _FIRST_TURN
+    def _pursue(self, gate: Gate) -> Stop:
+        has_paused = False
         while True:
-            self._caller.sleep()
-            self._settle()
-            if match(self._goal, self._state) is not None:
-                return Stop("solved", "the goal is observed to hold")
-            self._deadline.check()
-            if self._calls >= self._max_steps and not self._dry_run:
-                raise OutOfBudget(f"the limit of {counted(self._max_steps, 'step')} was reached")
-            move = self._next_move()
-            if self._dry_run:
-                return Stop("planned", "a dry run: no tool was called", self._request(move))
-            pause = self._backoff(move)
-            if not waited and (pause or self._observe.is_stale):
-                waited = self._look_again(pause)
-            elif (request := self._request(move)) and request != self._approvals.granted:
-                approved = self._approvals.ask(request)
-                waited = self._look_again()
-                if not approved:
-                    self._planner.denied.append(move.given)
-                    self._drop_plan(f"{request.subject} was not approved")
-            elif self._take(move, request):
-                waited, turn = False, _FIRST_TURN
+            self._run.caller.sleep()
+            self._credit_late_effects(gate)
+            state = self._observer.state
+            gate.check_state(state)
+            if gate.goal.is_met(state) and not gate.baseline.debts(state):
+                if not self._wait(gate.threatened_until(state)):
+                    return Stop("solved", "the goal is observed to hold")
+            elif not self._plan and not self._replan(gate, state):
+                if not self._wait(self._open_calls.unseen_until()):
+                    return self._planner.give_up(gate, state, self._deadline)
+            elif self._run.dry_run:
+                question = gate.check(self._plan, state).question
+                pending = question and self._run.approvals.pending(question[1])
+                return Stop("planned", "a dry run: no tool was called", pending)
+            elif not has_paused and ((pause := self._backoff()) or self._observer.is_stale):
+                self._run.caller.sleep(min(pause, self._deadline.remaining()))
+                self._look_again(self._observer.look)
+                has_paused = True
             else:
-                self._look_again(turn)
-                turn = min(2 * turn, _LONGEST_TURN)
+                self._check_limits(self._plan[0])
+                has_paused = not self._advance(gate, gate.check(self._plan, state))
 
-    def _next_move(self) -> Move:
-        if not self._plan:
-            self._plan = self._planner.plan(self._state) or []
-            if not self._plan:
-                raise self._no_plan()
-            self._timeline.add_plan(self._plan, self._state, self._surprise)
-        return self._plan[0]
+    def _advance(self, gate: Gate, verdict: Verdict) -> bool:
+        """Wait, ask or call, as the gate has decided. True if a call was made."""
+        if self._wait(verdict.wait_until):
+            return False
+        if verdict.question:
+            self._ask(*verdict.question)
+            return False
+        return self._call(gate, verdict)
+
+    def _replan(self, gate: Gate, state: State) -> bool:
+        self._check_limits(None)
+        self._plan = self._planner.plan(gate, state, self._deadline) or []
+        if self._plan:
+            self._open_calls.forget_plan()
+            self._timeline.add_plan(self._plan, gate.risk, self._surprise)
+        return bool(self._plan)
 
     def _drop_plan(self, why: str) -> None:
         self._plan, self._surprise = [], why
 
-    def _backoff(self, move: Move) -> float:
-        failures = len(self._planner.failures.get(move.given, ()))
-        if not failures or move.trial or not move.tool.idempotent:
+    def _check_limits(self, move: Move | None) -> None:
+        """A fact is not taken away unless enough steps are left to put it back."""
+        self._deadline.check()
+        steps = 1 + (move.horizon if move and move.borrowed else 0)
+        if self._calls + steps > self._run.max_steps and not self._run.dry_run:
+            how = "was reached" if self._calls >= self._run.max_steps else "leaves too few to go on"
+            raise OutOfBudget(f"the limit of {counted(self._run.max_steps, 'step')} {how}")
+
+    def _backoff(self) -> float:
+        move = self._plan[0]
+        failures = len(self._run.failures.states.get(move.call, ()))
+        if not failures or move.rule.experiment:
             return 0.0
-        return min(self._parts.settings.backoff * 2.0 ** min(failures - 1, 20), _LONGEST_WAIT)
+        return min(self._run.settings.backoff * 2.0 ** min(failures - 1, 20), _LONGEST_BACKOFF)
 
-    def _look_again(self, pause: float = 0.0) -> bool:
-        """After a wait, the last observation cannot be acted on."""
-        self._caller.sleep(min(pause, self._deadline.remaining()))
-        before, self._state = self._state, self._observe()
-        if changes := as_changes(changes_between(before, self._state)):
-            self._timeline.add("change", f"the world changed by itself: {in_brief(changes)}")
-            self._drop_plan("the world changed")
-        return True
-
-    def _settle(self) -> None:
-        for entry in self._doubts.review(self._state):
-            if entry.run == self._memory.run:
-                self._timeline.add_step(entry, " (seen later)" * bool(entry.worked))
-            if entry.worked:
-                self._learn(entry)
-
-    def _request(self, move: Move) -> Request | None:
-        in_way = self._doubts.in_way_of(move, self._state, self._goal_texts)
-        return self._approvals.request(move, in_way)
-
-    def _take(self, move: Move, request: Request | None) -> bool:
-        """Make one call, and see what it did. False if another process is making the same."""
-        tool, belief, before = move.tool, move.belief, self._state
-        predicted = changes_by(belief.action, move.call[1:], before)
-        basis = (belief.layer, belief.confidence * belief.reliability, tool.risk, predicted)
-        entry = Entry(move.call, tuple(tool.parameters), tool.idempotent, *basis, before=before)
-        if not self._memory.intend(entry, self._observe.at):
+    def _wait(self, until: float | None) -> bool:
+        """Look once more after a pause, if there is a call to wait for."""
+        if until is None or self._run.dry_run:
             return False
-        if request:
-            self._approvals.granted = None
-            self._doubts.overrule(request.doubts, move)
-        self._calls += 1
-        self._planner.trials += bool(move.trial)
-        seconds = min(tool.timeout or self._parts.settings.timeout, self._deadline.remaining())
-        result, error, started = None, "", time.perf_counter()
-        try:
-            result = self._caller(tool.ready(move.call), seconds)
-        except TimedOut:
-            entry.status, error = "timeout", f"no answer in {seconds:.3g} s"
-        except Exception as raised:
-            entry.status, error = "error", in_words(raised)
-        seconds = time.perf_counter() - started
-        try:
-            self._state = self._observe()
-        except (Stop, OutOfBudget):
-            self._timeline.add_step(entry, error=error, seconds=seconds, result=result)
-            raise
-        made = self._doubts.judge(entry, move, result, self._state)
-        step = self._timeline.add_step(entry, error=error, seconds=seconds, result=result)
-        self._learn(entry)
-        self._plan = [m._replace(call=bound(m.call, made)) if made else m for m in self._plan[1:]]
-        if step.status != "done" or self._state != changed(before, entry.observed):
-            self._drop_plan(f"{step.call} did not go as predicted")
-        elif not self._plan or self._plan[0].given in self._planner.looping:
-            self._drop_plan(f"{step.call} was not enough")
+        self._deadline.check()
+        self._looks += 1
+        until = min(until, self._run.caller.time() + self._deadline.remaining())
+        self._look_again(lambda: self._observer.look_later(self._looks, until))
         return True
 
-    def _learn(self, entry: Entry) -> None:
-        if entry.call[0] in self._experience.tools:
-            self._planner.note(entry.given, entry.before, bool(entry.worked))
-            if news := self._experience.learn(entry):
-                self._timeline.add("learned", news)
+    def _look_again(self, look: Callable[[], State]) -> None:
+        before, after = self._observer.state, look()
+        if after == before:
+            return
+        used = self._predicates()
+        if changes := [change for change in before.changes_to(after) if change.atom[0] in used]:
+            self._timeline.add("change", f"the world changed: {in_brief(as_changes(changes))}")
+        if changes or after.partial != before.partial or self._run.toolbox.undeclared:
+            self._drop_plan("the world changed")
 
-    def _no_plan(self) -> Stop:
-        planner = self._planner
-        lacking = [one for one in self._goal if match([one], self._state) is None] or self._goal
-        reason = f"no known way leads to {in_brief(list(map(as_condition, lacking)))}"
-        gaps = planner.gaps(self._state)
-        status: Status = "denied" if planner.denied else "loop" if planner.looping else "not_found"
-        if status == "loop":
-            reason = f"the run goes in circles, and {reason}"
-        reason += f": {'; '.join(gaps[:6])}" if gaps else ""
-        known = goals.known_names(self._experience, self._state)
-        hints = [did_you_mean(atom[0], known) for atom, _ in lacking if atom[0] not in known]
-        return Stop(status, reason + next((f".{hint}" for hint in hints if hint), ""))
+    def _ask(self, move: Move, request: Request) -> None:
+        approvals = self._run.approvals
+        if not approvals.ask(request):
+            approvals.refuse(move, request)
+            self._journal.keep_refusals(approvals.refusals)
+            self._drop_plan(f"{request.subject} was not approved")
+        self._look_again(self._observer.look)
 
-    @property
-    def _goal_texts(self) -> list[str]:
-        return list(map(as_condition, self._goal))
+    def _call(self, gate: Gate, verdict: Verdict) -> bool:
+        plan, before = self._plan, self._observer.state
 
-    def _outcome(self, stop: Stop) -> Outcome:
-        timeline, model, reason = self._timeline, self._model, stop.reason
-        own = [one for one in self._memory.doubts() if one.id in timeline.steps]
-        unknown = [as_call(one.given) for one in own if not returned(one)]
+        def is_clear() -> bool:
+            return self._open_calls.is_current() or gate.check(plan, before) == verdict
+
+        move, request = plan[0], verdict.request
+        if not (
+            execution := self._executor.begin(move, verdict.footprint, gate.risk(move), is_clear)
+        ):
+            return False
+        gate.admit(move, request)
+        self._calls, self._looks, entry = self._calls + 1, 0, execution.entry
+        try:
+            made = self._executor.finish(
+                execution, request.doubts if request else (), self._deadline
+            )
+        except Stop:
+            self._unobserved += [] if execution.has_no_effect else [entry.footprint.call]
+            self._timeline.add_step(entry, error=execution.error, seconds=execution.seconds)
+            raise
+        step = self._timeline.add_step(
+            entry, error=execution.error, seconds=execution.seconds, result=execution.result
+        )
+        self._learn(gate, entry, before)
+        if step.status != "done" or self._observer.state != before.apply(entry.observed):
+            self._drop_plan(f"{step.call} did not go as predicted")
+        elif not plan[1:] or plan[1].call in self._run.failures.looping:
+            self._drop_plan(f"{step.call} was not enough")
+        else:
+            self._go_on(gate, made)
+        return True
+
+    def _go_on(self, gate: Gate, made: Binding) -> None:
+        done, *self._plan = self._plan
+        if done.rule.source != RULES:
+            # Only declared rules can vouch for a plan that makes the same call twice.
+            self._open_calls.forget_plan()
+        if made:
+            try:
+                self._plan = gate.review([m.named(made) for m in self._plan], self._observer.state)
+            except Rejection as rejection:
+                self._drop_plan(str(rejection))
+
+    def _credit_late_effects(self, gate: Gate) -> None:
+        for entry in self._open_calls.seen_late():
+            self._timeline.add_step(entry, " (seen later)")
+            self._learn(gate, entry, entry.transition.before)
+
+    def _learn(self, gate: Gate, entry: Entry, before: State) -> None:
+        run = self._run
+        gate.baseline.note(entry)
+        if tool := run.toolbox.actions.get(entry.tool):
+            run.failures.note(entry.call, before, bool(entry.worked))
+            # A fact that no rule names, like a counter, must not make a circle look like progress.
+            if entry.worked:
+                named = before.about(run.toolbox.vocabulary.used) if tool.has_rules else before
+                run.failures.visit(entry.call, named)
+        if lesson := run.memory.learn(entry):
+            self._timeline.add("learned", lesson)
+
+    def _wind_up(self, gate: Gate, stop: Stop) -> Stop:
+        """A run that stops short first puts back what it took away, whatever the time limit."""
+        if (debts := gate.baseline.debts(self._observer.state)) and not self._unobserved:
+            plan, self._deadline = self._plan, NEVER
+            self._drop_plan(f"putting back {in_brief(list(map(as_condition, debts)))}")
+            restoring = self._gate_for(Goal(tuple(debts), gate.goal.keep), gate.baseline, 0)
+            self._stopped(lambda: self._pursue(restoring))
+            self._plan = plan
+        if stop.status not in RESUMABLE:
+            refusals = self._run.approvals.refusals
+            self._open_calls.reopen_undone([n for refusal in refusals for n in refusal.doubts])
+        return stop
+
+    def _predicates(self) -> frozenset[str]:
+        """Those that the rules, the goal or the plan are about."""
+        rules = [(*move.action.precondition, *move.action.effect) for move in self._plan]
+        return self._run.toolbox.vocabulary.used.union(a[0] for rule in rules for a, _ in rule)
+
+    def _outcome(self, stop: Stop, spent: dict[str, Any]) -> Outcome:
+        timeline, gate, state = self._timeline, self._gate, self._observer.state
+        reason, own = stop.reason, self._open_calls.own
+        unknown = [e.footprint.call for e in own if e.is_open and not e.worked] + self._unobserved
         if unknown and stop.status != "needs_approval":
             reason += f". It is not known whether {in_brief(unknown)} took effect"
+        if gate and (debts := gate.baseline.debts(state)):
+            reason += f". {in_brief(list(map(as_condition, debts)))} could not be put back"
         timeline.add("stop", reason)
+        used = self._predicates().union(atom[0] for entry in own for atom, _ in entry.observed)
+        texts = {fact: as_call(fact) for fact in self._start.facts | state.facts}
+        is_solved = stop.status == "solved"
         return Outcome(
             stop.status,
             reason,
-            self._goal_texts,
-            verified=stop.status == "solved",
+            self._goal or list(stop.pending.facts if stop.pending else ()),
+            verified=is_solved,
             steps=list(timeline.steps.values()),
-            plan=[] if stop.status == "solved" else list(planned(self._plan, self._state)),
+            plan=[planned(m, gate.risk(m)) for m in self._plan] if gate and not is_solved else [],
             pending=stop.pending,
-            wrong_rules=self._experience.wrong_rules(),
+            wrong_rules=self._run.memory.wrong_rules(),
             replans=sum(event.kind == "replan" for event in timeline.events),
-            start=list(map(as_call, sorted(self._start))),
-            state=list(map(as_call, sorted(self._state))),
+            start=[texts[fact] for fact in sorted(self._start.facts)],
+            state=[texts[fact] for fact in sorted(state.facts)],
+            unused=frozenset(text for fact, text in texts.items() if fact[0] not in used),
             timeline=timeline.events,
             method="agent",
             seconds=timeline.seconds,
-            **model.spent(),
+            **spent,
         )

@@ -1,12 +1,21 @@
 """What a run of the agent came to, and what happened on the way."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from foreplan.core.result import Effort
+from foreplan.core.words import listed
 
 Status = Literal[
-    "solved", "planned", "needs_approval", "denied", "not_found", "loop", "budget", "error"
+    "solved",
+    "planned",
+    "needs_approval",
+    "needs_input",
+    "denied",
+    "not_found",
+    "loop",
+    "budget",
+    "error",
 ]
 StepStatus = Literal["done", "differed", "no_effect", "error", "timeout", "interrupted"]
 Kind = Literal["resume", "plan", "replan", "approval", "step", "change", "learned", "stop"]
@@ -54,8 +63,8 @@ class Step(Planned):
 class Request:
     """What an approver is asked. Its text is the question."""
 
-    kind: Literal["goal", "step", "repeat"]
-    """`repeat` if the step might do again what an earlier call may have done."""
+    kind: Literal["goal", "step", "guess", "repeat"]
+    """`repeat` if the step might do an earlier call's work again; `guess` if it rests on one."""
     subject: str
     """The call, or the facts of the goal."""
     reason: str
@@ -67,9 +76,17 @@ class Request:
     """The journal's entries for the earlier calls, so that an approval covers no later one."""
     words: str = ""
     """Those that `facts` was read from."""
+    effects: tuple[str, ...] = ()
+    """Such as `+paid(7)`. If these or the conditions change, the approval lapses."""
+    conditions: tuple[str, ...] = ()
+    """What else the call goes by: facts such as `total(7, 10)`, and further arguments."""
+    granted: tuple["Request", ...] = field(default=(), repr=False, compare=False)
+    """The approvals that the run held when it stopped. Granting this one gives them back."""
 
     def __str__(self) -> str:
-        return f"{self.subject}: {self.reason}"
+        given = f", given {listed(self.conditions)}" if self.conditions else ""
+        effects = f". It would do {listed(self.effects)}" if self.effects else ""
+        return f"{self.subject}: {self.reason}{effects}{given}"
 
 
 @dataclass(frozen=True)
@@ -104,13 +121,22 @@ class Outcome(Effort):
     """For each tool whose declared rule observation contradicts, how."""
     replans: int = 0
     start: list[str] = field(default_factory=list, repr=False)
-    """The first observation."""
+    """The first observation, without secrets."""
     state: list[str] = field(default_factory=list, repr=False)
-    """The last observation."""
+    """The last observation, without secrets."""
+    unused: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
+    """The observed facts that no rule, goal or step is about. Reports leave them out."""
     timeline: list[Event] = field(default_factory=list, repr=False)
 
     def __bool__(self) -> bool:
         return self.status == "solved"
+
+    def for_report(self) -> "Outcome":
+        """Without the facts that play no part in the run."""
+        start, state = (
+            [f for f in some if f not in self.unused] for some in (self.start, self.state)
+        )
+        return replace(self, start=start, state=state)
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
@@ -130,7 +156,7 @@ def _plain(value: object) -> Any:
         return list(map(_plain, value))
     if not isinstance(value, Planned | Request | Event | Outcome):
         return value
-    named = {one.name: _plain(getattr(value, one.name)) for one in fields(value) if one.compare}
+    named = {part.name: _plain(getattr(value, part.name)) for part in fields(value) if part.compare}
     if isinstance(value, Step):
         named |= {"missing": value.missing, "unexpected": value.unexpected}
     return named

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from foreplan.agent.tools import Tool, tool
+from foreplan.agent.tools.tool import Tool, tool
 
 
 class Site:

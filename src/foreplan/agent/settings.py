@@ -1,35 +1,56 @@
-"""How patient an agent is."""
+"""How patient an agent is, and how far one run may go."""
 
-import math
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypedDict
 
-from foreplan.core.errors import InputError
+from foreplan.agent.outcome import Request
+from foreplan.core.errors import InputError, unknown
+from foreplan.domain.syntax import Fact
+from foreplan.system.settings import check_number
+
+MAX_STEPS = 100
 
 
 @dataclass(frozen=True)
 class Settings:
-    timeout: float = 300.0
-    """Seconds for one call or one observation."""
+    """`Agent` describes each."""
+
+    timeout: float | None = None
+    within: float = 10.0
     tries: int = 4
-    """Of a call that fails, and of one call from one state."""
     backoff: float = 0.1
-    """Seconds before the second try. Each later wait is twice as long."""
-    experiments: int = 20
-    """The most calls in a run that are made on a guess."""
+    experiments: int = 0
 
     def __post_init__(self) -> None:
-        for one in fields(self):
-            positive = one.name in ("timeout", "tries")
-            check_limit(one.name, getattr(self, one.name), one.type is int, positive)
+        if self.timeout is not None:
+            check_number("timeout", self.timeout, 0.0, above=True, endless=True)
+        check_number("within", self.within, 0.0)
+        check_number("tries", self.tries, 0, above=True)
+        check_number("backoff", self.backoff, 0.0)
+        check_number("experiments", self.experiments, 0)
 
 
-def check_limit(name: str, value: object, whole: bool, positive: bool = False) -> None:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | float)
-        or (whole and not isinstance(value, int))
-        or math.isnan(value)
-        or (value <= 0 if positive else value < 0)
-    ):
-        least = "above 0" if positive else "of 0 or more"
-        raise InputError(f"{name} must be a {'whole ' * whole}number {least}, not {value!r:.80}.")
+class RunOptions(TypedDict, total=False):
+    """`Agent.run` describes each."""
+
+    arguments: Mapping[str, Any]
+    keep: Iterable[Fact]
+    max_steps: int
+    max_calls: int | None
+    time_limit: float | None
+    dry_run: bool
+    approved: Request | None
+
+
+def check_run_options(options: RunOptions) -> None:
+    known = RunOptions.__annotations__
+    if strangers := [name for name in options if name not in known]:
+        raise unknown("option", strangers[0], known)
+    check_number("max_steps", options.get("max_steps", MAX_STEPS), 0)
+    if (calls := options.get("max_calls")) is not None:
+        check_number("max_calls", calls, 0)
+    if (seconds := options.get("time_limit")) is not None:
+        check_number("time_limit", seconds, 0.0, endless=True)
+    if not isinstance(options.get("approved"), Request | None):
+        raise InputError("approved takes the request in an earlier outcome's pending.")

@@ -1,115 +1,221 @@
-"""What `observe` returns, as a state in which each name has one number of arguments."""
+"""What `observe` returns, read as a state: a list of facts, or a JSON-like value."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, is_dataclass
+from typing import Any, NamedTuple
 
-from foreplan.agent.values import name_of
+from foreplan.agent.tools.parameters import name_of
+from foreplan.agent.vocabulary import Vocabulary
 from foreplan.core.errors import InputError
-from foreplan.core.words import counted
-from foreplan.strips.facts import State, read_fact
-from foreplan.strips.rules import Atom
+from foreplan.domain.secrets import has_secret, is_secret_name, masked
+from foreplan.domain.state import State
+from foreplan.domain.syntax import read_fact
+from foreplan.domain.terms import Atom, Secret
 
 MAX_FACTS = 100_000
 
-_SEEN = "the observations"
 _KEYS = ("id", "name")
 
 
-def facts_of(observation: object) -> State:
-    """What `observe` returned: facts, or a JSON-like state."""
-    observation = _plain(observation)
-    facts: Iterable[Atom]
-    if isinstance(observation, Mapping):
-        facts = _fields(observation, ())
-    elif isinstance(observation, Iterable) and not isinstance(observation, str | bytes):
-        facts = map(_fact, observation)
-    else:
-        raise InputError(f"observe must return facts or a dict, not {observation!r:.80}.")
-    try:
-        state = frozenset(facts)
-    except RecursionError:
-        raise InputError("observe returned a state that contains itself.") from None
-    if len(state) > MAX_FACTS:
-        raise InputError(f"the observation is past the limit of {MAX_FACTS:,} facts.")
-    return state
+class Unread(ABC):
+    """An observation that can be told from a failure only by the names that the agent uses."""
+
+    @abstractmethod
+    def read_into(self, reader: "StateReader") -> None: ...
 
 
-def _fact(fact: object) -> Atom:
-    if isinstance(fact, str):
-        return read_fact(fact)
-    if isinstance(fact, list | tuple):
-        return read_fact(tuple(map(name_of, fact)))
-    raise InputError(f'observe must return facts such as "tested(api)", not {fact!r:.80}.')
+class _Record(NamedTuple):
+    table: str
+    fields: Mapping[str, object]
+    is_secret: bool
 
 
-def _plain(value: object) -> object:
+class StateReader:
+    """Reads one observation, which may come in several parts."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.partial: set[str] = set()
+        self.names: set[str] = set()
+        """Every predicate that the observation names, even if only as false or empty."""
+        self.secrets: set[Secret] = set()
+        self._facts: set[Atom] = set()
+        self._records: dict[str, list[_Record]] = {}
+        self._has_secrets = False
+
+    def read(self, observation: object) -> None:
+        try:
+            if isinstance(observation, Unread):
+                observation.read_into(self)
+            elif isinstance(observation := _plain(observation), Mapping):
+                self._facts.update(self._top(observation))
+            elif _is_collection(observation):
+                self._facts.update(map(self._fact, observation))
+            else:
+                raise InputError(f"observe must return facts or a dict, not {observation!r:.80}.")
+        except RecursionError:
+            raise InputError("observe returned a state that contains itself.") from None
+
+    def state(self, *, is_first: bool) -> State:
+        """All that was read. In a run's first, the names of the rules must have their arities."""
+        if len(self._facts) > MAX_FACTS:
+            raise InputError(f"the observation is past the limit of {MAX_FACTS:,} facts.")
+        self._separate_tables()
+        vocabulary, facts = self.vocabulary, self._facts
+        shapes = {(fact[0], len(fact) - 1) for fact in facts}
+        if is_first:
+            vocabulary.check_arities(shapes)
+        vocabulary.known.update(self.names, [name for name, _ in shapes])
+        if self._has_secrets or any(is_secret_name(name) for name, _ in shapes):
+            facts = set(self._without_secrets(map(masked, facts)))
+        arity_of = vocabulary.arities.setdefault
+        if odd := {(name, n) for name, n in sorted(shapes) if arity_of(name, n) != n}:
+            facts = {
+                (f"{fact[0]}/{len(fact) - 1}", *fact[1:])
+                if (fact[0], len(fact) - 1) in odd
+                else fact
+                for fact in facts
+            }
+        return State(frozenset(facts), frozenset(self.partial))
+
+    def _without_secrets(self, facts: Iterable[Atom]) -> Iterator[Atom]:
+        """A fact with a secret stays only if a rule or the goal names it."""
+        for fact in facts:
+            self.secrets.update(term for term in fact if isinstance(term, Secret))
+            if fact[0] in self.vocabulary.used or not has_secret(fact):
+                yield fact
+
+    def _fact(self, fact: object) -> Atom:
+        if isinstance(fact, str):
+            return read_fact(fact)
+        if not isinstance(fact, list | tuple):
+            raise InputError(f'observe must return facts such as "tested(api)", not {fact!r:.80}.')
+        for term in fact:
+            if type(term) is not str:
+                fact = [self._name(term, False) for term in fact]
+                break
+        if not fact or fact[0] in ("", "not", "="):
+            read_fact(tuple(fact))  # It says what is wrong.
+        return tuple(fact)
+
+    def _top(self, state: Mapping[object, object]) -> Iterator[Atom]:
+        for key, value in state.items():
+            if isinstance(value, bool) and isinstance(key, str) and key.endswith(")"):
+                self.names.add((fact := read_fact(key))[0])
+                yield from [fact] if value else ()
+            else:
+                yield from self._field(_predicate(key), (), value, False)
+
+    def _field(self, name: str, about: Atom, value: object, is_secret: bool) -> Iterator[Atom]:
+        self.names.add(name)
+        return self._values((name, *about), value, is_secret or is_secret_name(name))
+
+    def _values(self, head: Atom, value: object, is_secret: bool) -> Iterator[Atom]:
+        value = _plain(value)
+        if isinstance(value, bool | None):
+            yield from [head] if value else ()
+        elif isinstance(value, Mapping):
+            for key, item in value.items():
+                name = name_of(key)
+                if isinstance(record := _plain(item), Mapping):
+                    yield from self._record(head, name, record, is_secret or is_secret_name(name))
+                else:
+                    yield from self._values((*head, name), item, is_secret or is_secret_name(name))
+        elif _is_collection(value):
+            for place, item in enumerate(map(_plain, value)):
+                if isinstance(item, Mapping):
+                    key = next((key for key in _KEYS if key in item), None)
+                    name = self._name(item[key] if key else place, False)
+                    rest = {field: part for field, part in item.items() if field != key}
+                    yield from self._record(head, name, rest, is_secret or is_secret_name(name))
+                else:
+                    yield from self._row(head, item if _is_collection(item) else [item], is_secret)
+        else:
+            yield from self._row(head, [value], is_secret)
+
+    def _row(self, head: Atom, values: Iterable[object], is_secret: bool) -> Iterator[Atom]:
+        values = list(values)
+        if all(map(_has_name, values)):
+            yield (*head, *[self._name(value, is_secret) for value in values])
+        elif head[0] in self.vocabulary.used:
+            kinds = ", ".join(type(value).__name__ for value in values)
+            raise InputError(f'in the observation, "{head[0]}" holds no plain value, but: {kinds}.')
+
+    def _name(self, value: object, is_secret: bool) -> str:
+        name = Secret(name_of(value)) if is_secret else name_of(value)
+        self._has_secrets |= isinstance(name, Secret)
+        return name
+
+    def _record(
+        self, head: Atom, name: str, fields: Mapping[object, object], is_secret: bool
+    ) -> Iterator[Atom]:
+        record = _Record(head[0], {_predicate(key): v for key, v in fields.items()}, is_secret)
+        self._records.setdefault(name, []).append(record)
+        yield (*head, name)
+        for field, value in record.fields.items():
+            yield from self._field(field, (name,), value, is_secret)
+            if (qualified := f"{record.table}.{field}") in self.vocabulary.used:
+                yield from self._field(qualified, (name,), value, is_secret)
+
+    def _separate_tables(self) -> None:
+        """Where records share an id, a field that could be either's becomes `table.field`."""
+        if not (shared := {name: some[:] for name, some in self._records.items() if some[1:]}):
+            return
+        tables: dict[str, set[str]] = {}
+        for record in (record for some in self._records.values() for record in some):
+            for field in record.fields:
+                tables.setdefault(field, set()).add(record.table.removesuffix("s"))
+        for field in self.vocabulary.used.intersection(tables):
+            tables[field] |= self.vocabulary.tables_of(field)
+        for name, records in shared.items():
+            firsts = {record.table: record for record in records}
+            for record in records:
+                for field, value in record.fields.items():
+                    rivals = [
+                        table
+                        for table, other in firsts.items()
+                        if table.removesuffix("s") in tables[field]
+                        and (table != record.table or other.fields.get(field, value) != value)
+                    ]
+                    if rivals:
+                        self._qualify(name, record, field, rivals[0])
+
+    def _qualify(self, name: str, record: _Record, field: str, rival: str) -> None:
+        table, value = record.table, record.fields[field]
+        if field in self.vocabulary.used:
+            advice = f"Write {table}.{field} or {rival}.{field} in the rules and the goal"
+            raise InputError(
+                f'"{field}" is ambiguous: a record of "{table}" and one of "{rival}" are both '
+                f'called "{name}". {advice if rival != table else "Give each an id of its own"}.'
+            )
+        self._facts.difference_update(list(self._field(field, (name,), value, record.is_secret)))
+        self._facts.update(self._field(f"{table}.{field}", (name,), value, record.is_secret))
+
+
+def _predicate(key: object) -> str:
+    name = name_of(key)
+    return f"{name}_" if name in ("", "not", "=") else name
+
+
+def _plain(value: object) -> Any:
+    """Dataclasses and pydantic models as mappings, and arrays and their numbers as Python's."""
+    if value is None or isinstance(value, str | int | list | dict):
+        return value
     if is_dataclass(value) and not isinstance(value, type):
         return asdict(value)
-    return value.model_dump() if hasattr(value, "model_dump") else value
+    for method in ("model_dump", "tolist"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    return value
 
 
-def _fields(record: Mapping[object, object], about: Atom) -> Iterator[Atom]:
-    for key, value in record.items():
-        name = name_of(key)
-        # No fact can have these names, and the journal could not be read back.
-        yield from _values((f"{name}_" if name in ("", "not", "=") else name, *about), value)
+def _is_collection(value: object) -> bool:
+    return not isinstance(value, str | int | bytes) and isinstance(value, Iterable)
 
 
-def _values(head: Atom, value: object) -> Iterator[Atom]:
-    if isinstance(value, bool | None):
-        yield from [head] * bool(value)
-    elif isinstance(value := _plain(value), Mapping):
-        for key, item in value.items():
-            if isinstance(record := _plain(item), Mapping):
-                yield from _record(head, name_of(key), record)
-            else:
-                yield from _values((*head, name_of(key)), item)
-    elif isinstance(value, list | tuple | set | frozenset):
-        for place, item in enumerate(map(_plain, value)):
-            if isinstance(item, Mapping):
-                key = next((key for key in _KEYS if key in item), None)
-                rest = {name: one for name, one in item.items() if name != key}
-                yield from _record(head, name_of(item[key] if key else place), rest)
-            else:
-                yield (*head, *map(name_of, item if isinstance(item, list | tuple) else [item]))
-    else:
-        yield (*head, name_of(value))
-
-
-def _record(head: Atom, name: str, fields: Mapping[object, object]) -> Iterator[Atom]:
-    yield (*head, name)
-    yield from _fields(fields, (name,))
-
-
-class Predicates:
-    """Each name's number of arguments, which planning and learning need to be one."""
-
-    def __init__(self) -> None:
-        self.widths: dict[str, int] = {}
-        self.declared: dict[str, str] = {}
-        self._checked: State = frozenset()
-
-    def declare(self, atoms: Iterable[Atom], where: str) -> None:
-        for name, *terms in atoms:
-            if self.widths.setdefault(name, len(terms)) != len(terms):
-                there = self.declared.get(name, _SEEN)
-                has = counted(self.widths[name], "argument")
-                raise InputError(f'"{name}" has {has} in {there}, but {len(terms)} in {where}.')
-            self.declared.setdefault(name, where)
-
-    def check(self, state: State) -> None:
-        """Refuse an observation that writes a declared name only in another way."""
-        right = {fact[0] for fact in state if self.widths.get(fact[0]) == len(fact) - 1}
-        self.declare(sorted(f for f in state if f[0] in self.declared and f[0] not in right), _SEEN)
-
-    def regular(self, state: State) -> State:
-        """A name that comes with another number of arguments becomes `name/N`."""
-        odd = [
-            fact
-            for fact in sorted(state - self._checked)
-            if self.widths.setdefault(fact[0], len(fact) - 1) != len(fact) - 1
-        ]
-        if odd:
-            state = state.difference(odd).union([(f"{f[0]}/{len(f) - 1}", *f[1:]) for f in odd])
-        self._checked = state
-        return state
+def _has_name(value: object) -> bool:
+    """Whether its text is a value, and not just a description such as `<Lock at 0x7f3a>`."""
+    if value is None or isinstance(value, str | int | float):
+        return True
+    return type(value).__str__ is not object.__str__ and not isinstance(value, bytes)

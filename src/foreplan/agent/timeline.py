@@ -1,15 +1,15 @@
 """A run's events, in words."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
 
-from foreplan.agent.facts import as_changes
-from foreplan.agent.memory import Entry
+from foreplan.agent.entry import Entry
 from foreplan.agent.outcome import Event, Kind, Planned, Step
-from foreplan.agent.searching import Move
+from foreplan.agent.plans import Move
 from foreplan.core.words import counted, listed
-from foreplan.strips.facts import State, as_call, changes_by
+from foreplan.domain.syntax import as_call, as_changes
+from foreplan.domain.terms import UNSPECIFIED
 
 _SHOWN = 6
 
@@ -30,25 +30,26 @@ class Timeline:
         if self._listener:
             self._listener(event)
 
-    def add_plan(self, plan: Sequence[Move], state: State, why: str) -> None:
+    def add_plan(self, plan: Sequence[Move], risk: Callable[[Move], str], why: str) -> None:
         """`why` is empty for a run's first."""
-        steps = list(planned(plan, state))
-        calls = f"{counted(len(steps), 'step')}: {listed([one.call for one in steps], _SHOWN)}"
-        trials = [move.trial for move in plan if move.trial][:1]
-        text = "; ".join(filter(None, [why, *trials, calls]))
+        steps = [planned(move, risk(move)) for move in plan]
+        calls = f"{counted(len(steps), 'step')}: {in_brief([step.call for step in steps])}"
+        experiments = [move.rule.experiment for move in plan if move.rule.experiment]
+        text = "; ".join(filter(None, [why, *experiments[:1], calls]))
         self.add("replan" if why else "plan", text, plan=steps)
 
     def add_step(self, entry: Entry, note: str = "", **parts: Any) -> Step:
         if earlier := self.steps.get(entry.id):
             parts = {"error": earlier.error, "seconds": earlier.seconds, "result": earlier.result}
+        arguments = entry.arguments | entry.options
         self.steps[entry.id] = step = Step(
-            as_call(entry.given),
+            entry.footprint.call,
             entry.source,
             entry.confidence,
             as_changes(entry.predicted),
             entry.risk,
-            tool=entry.call[0],
-            arguments=dict(zip(entry.parameters, entry.call[1:], strict=False)),
+            tool=entry.tool,
+            arguments={k: str(name) for k, name in arguments.items() if name is not UNSPECIFIED},
             status=entry.status or "interrupted",
             observed=as_changes(entry.observed),
             **parts,
@@ -57,29 +58,23 @@ class Timeline:
         return step
 
 
-def planned(plan: Sequence[Move], state: State) -> Iterator[Planned]:
-    now = set(state)
-    for move in plan:
-        belief = move.belief
-        changes = changes_by(belief.action, move.call[1:], now)
-        now.difference_update(atom for atom, holds in changes if not holds)
-        now.update(atom for atom, holds in changes if holds)
-        confidence = belief.confidence * belief.reliability
-        yield Planned(
-            as_call(move.given), belief.layer, confidence, as_changes(changes), move.tool.risk
-        )
+def planned(move: Move, risk: str) -> Planned:
+    rule = move.rule
+    confidence = rule.confidence * rule.reliability
+    return Planned(as_call(move.call), rule.source, confidence, as_changes(move.predicted), risk)
 
 
-def in_brief(changes: Sequence[str]) -> str:
-    return listed(changes, _SHOWN)
+def in_brief(texts: Sequence[str]) -> str:
+    return listed(texts, _SHOWN)
 
 
 def _ending(step: Step) -> str:
     if step.status == "done":
-        return f"did {in_brief(step.observed)}" + f", despite {step.error}" * bool(step.error)
+        despite = f", despite {step.error}" if step.error else ""
+        return f"did {in_brief(step.observed)}{despite}"
     how = {
         "differed": "surprised",
-        "no_effect": "had no effect",
+        "no_effect": f"raised {step.error}" if step.error else "had no effect",
         "error": f"raised {step.error or 'an error'}",
         "timeout": "timed out",
         "interrupted": "was cut short",

@@ -13,11 +13,11 @@ from foreplan.core.model import LanguageModel
 from foreplan.core.recording import packed
 from foreplan.core.result import Result
 from foreplan.core.words import counted
+from foreplan.domain.rules import RuleProblem, plain_number
 from foreplan.methods.ask import ask
 from foreplan.methods.solve import solve
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.planner import find_plan
-from foreplan.strips.rules import RuleProblem, plain_number
 from foreplan.tasks.logic.question import normal
 from foreplan.tasks.questions.question import Question
 

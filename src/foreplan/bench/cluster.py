@@ -10,9 +10,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from foreplan.core.errors import InputError
-from foreplan.core.extras import require_extra
-from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel, ModelUnavailable
+from foreplan.system.extras import require_extra
+from foreplan.system.files import FilePath
 
 if TYPE_CHECKING:
     from foreplan.bench.driver import Driver

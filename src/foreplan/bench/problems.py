@@ -9,12 +9,12 @@ from random import Random
 from foreplan.bench.cases import PlanCase
 from foreplan.bench.records import json_lines
 from foreplan.core.errors import InputError
-from foreplan.core.files import read_source
 from foreplan.core.notices import notify
 from foreplan.core.words import listed, natural_order
-from foreplan.strips.jsonfile import read_json, read_json_file
 from foreplan.strips.load import load_problem
 from foreplan.strips.tooltask import read_tool_task
+from foreplan.system.files import read_source
+from foreplan.system.jsonfile import read_json, read_json_file
 from foreplan.tasks.blocksworld.problems import random_problem
 from foreplan.tasks.tools.generator import random_tool_task
 

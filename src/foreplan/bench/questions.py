@@ -12,9 +12,9 @@ import msgspec
 from foreplan.bench.cases import QuestionCase
 from foreplan.bench.records import Record, read_records
 from foreplan.core.errors import InputError
-from foreplan.core.files import read_source
 from foreplan.core.words import counted
-from foreplan.strips.jsonfile import error_at, read_json
+from foreplan.system.files import read_source
+from foreplan.system.jsonfile import error_at, read_json
 from foreplan.tasks.choice.question import ChoiceQuestion
 from foreplan.tasks.logic.generator import random_puzzle
 from foreplan.tasks.logic.question import LogicQuestion

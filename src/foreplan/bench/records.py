@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from foreplan.core.errors import InputError
-from foreplan.core.extras import require_extra
-from foreplan.core.files import MAX_CHARACTERS, Source, read_source
-from foreplan.strips.jsonfile import line_of_items, read_json
+from foreplan.system.extras import require_extra
+from foreplan.system.files import MAX_CHARACTERS, Source, read_source
+from foreplan.system.jsonfile import line_of_items, read_json
 
 _HEADER_WITHIN = 20
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from foreplan.bench.cases import Row
-from foreplan.core.atomic import write_json_lines
 from foreplan.core.errors import StorageError
-from foreplan.core.files import Source
-from foreplan.strips.jsonfile import read_json
+from foreplan.system.atomic import write_json_lines
+from foreplan.system.files import Source
+from foreplan.system.jsonfile import read_json
 
 Key = tuple[str, str, int]
 

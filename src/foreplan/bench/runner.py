@@ -8,7 +8,6 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from foreplan.bench import store
 from foreplan.bench.cases import Clock, PlanCase, Suite
 from foreplan.bench.cluster import on_ray
 from foreplan.bench.jobs import UNIFORM, Attempt, Job, Progress, Run, attempt_here
@@ -19,12 +18,13 @@ from foreplan.bench.variants import Variant, variants
 from foreplan.bench.workers import Rationed
 from foreplan.core.deadline import NEVER, Deadline, OutOfBudget
 from foreplan.core.errors import InputError
-from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel, ModelUnavailable, Reply, Request
-from foreplan.core.specs import check_number
 from foreplan.lm.cache import CachedModel
 from foreplan.lm.load import is_served, load_model
 from foreplan.methods.registry import FOR_PLANS, FOR_QUESTIONS
+from foreplan.system import folders
+from foreplan.system.files import FilePath
+from foreplan.system.settings import check_number
 
 _WORKERS = 32
 
@@ -95,7 +95,7 @@ def benchmark(
         "seeds": seeds,
         "time_limit": time_limit,
     }
-    store.check_settings(folder, settings)  # Before the model, which is slow to load.
+    folders.check_settings(folder, settings)  # Before the model, which is slow to load.
     chosen += [one.as_control() for one in chosen if is_real and one.has_control]
     chosen = [one._replace(record=record) for one in chosen]
     jobs = [Job(*job) for job in product(suite.cases, chosen, seeds)]
@@ -112,7 +112,7 @@ def benchmark(
             cluster = stack.enter_context(on_ray(ray, ray_workers, workers, engine, load))
             model = cluster.engines if engine else model
             attempt, workers = cluster.attempt, cluster.places
-        stack.enter_context(store.held(folder))
+        stack.enter_context(folders.held(folder))
         end, started = Deadline(run_time_limit), perf_counter()
         rationed = None
         if is_real:
@@ -122,14 +122,14 @@ def benchmark(
             )
             settings["model_identity"] = cached.identity
             rationed = Rationed(cached, end, run_max_calls, run_max_tokens)
-        store.record_settings(folder, settings)
+        folders.record_settings(folder, settings)
         plain = None if model is None else UNIFORM
         run = Run(folder, jobs, rationed or plain, Clock(end, time_limit), attempt)
 
         def conclude(reason: str) -> dict[str, Any]:
             tallies = run.tallies()
             summary = {
-                "version": store.VERSION,
+                "version": folders.VERSION,
                 "settings": settings,
                 "complete": len(tallies) == len(jobs),
                 "stopped_because": reason if len(tallies) < len(jobs) else None,

@@ -10,8 +10,8 @@ from random import Random
 from foreplan.bench import levels, problems, questions
 from foreplan.bench.cases import Case, Suite
 from foreplan.core.errors import InputError, unknown
-from foreplan.core.files import FilePath, read_source
 from foreplan.core.seeds import stable_seed
+from foreplan.system.files import FilePath, read_source
 from foreplan.tasks.games.levels import GAMES
 
 # Each with a word that the name of its domain must hold.

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from foreplan.core.atomic import write_json, write_text
 from foreplan.core.words import printable
+from foreplan.system.atomic import write_json, write_text
 
 Figures = Mapping[str, Any]
 Columns = Mapping[str, Callable[[Figures], str]]

@@ -6,16 +6,19 @@ from foreplan.cli.options import add_model_options, loader
 from foreplan.cli.run import as_line
 from foreplan.cli.terminal import Commands, add_command, show, tell
 from foreplan.core.errors import InputError
-from foreplan.core.extras import require_extra
 from foreplan.core.words import counted
+from foreplan.system.extras import require_extra
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+# Files show at once, and a temporary folder is a sandbox.
+_WITHIN, _EXPERIMENTS = 0.1, 5
 
 _INTRODUCTION = """\
 An agent publishes two releases of a site, as files in a temporary folder.
 Three of its tools have declared rules, but upload_by_cdn says "200 OK" and does nothing.
 go_live has no rules, so the agent asks {model} about it,
-and needs approval, which this demo gives."""
+and needs approval, which this demo gives. As the folder is a sandbox, it may also guess."""
 
 
 def declare(commands: Commands) -> None:
@@ -53,11 +56,14 @@ def run(given: Namespace) -> int:
                 model=model,
                 memory=Path(folder, "agent.db"),
                 approve=lambda _: True,
+                within=_WITHIN,
+                experiments=_EXPERIMENTS,
                 on_event=lambda event: show(f"  {as_line(event)}"),
             ) as agent:
                 outcomes.append(agent.run([f"live({release})"]))
     show()
-    for title, one in zip(("First run: ", "Second run:"), outcomes, strict=True):
-        counts = {"step": len(one.steps), "replan": one.replans, "model call": one.llm_calls}
-        show(f"{title} {one.status}, {', '.join(counted(n, noun) for noun, n in counts.items())}")
+    for title, outcome in zip(("First run: ", "Second run:"), outcomes, strict=True):
+        counts = len(outcome.steps), outcome.replans, outcome.llm_calls
+        spent = ", ".join(map(counted, counts, ("step", "replan", "model call")))
+        show(f"{title} {outcome.status}, {spent}")
     return 0 if all(outcomes) else 1

@@ -42,10 +42,10 @@ def declare(commands: Commands) -> None:
 
 
 def run(given: Namespace) -> int:
-    from foreplan.core.atomic import write_text
     from foreplan.learning.fitting import fitted, read_usage
     from foreplan.learning.logs import learn, read_log
     from foreplan.learning.report import to_pddl, warnings
+    from foreplan.system.atomic import write_text
 
     if os.path.isfile(given.out):
         for path in filter(None, [*given.traces, *(given.problem or ()), given.signature]):
@@ -55,11 +55,11 @@ def run(given: Namespace) -> int:
     learner = learn((), given.signature)
     for path in given.traces:
         if _is_database(path):
-            from foreplan.agent.memory import Memory
+            from foreplan.agent.journal import Journal
 
-            with closing(Memory(path)) as memory:
-                for observation in memory.observations():
-                    learner.observe(*observation)
+            with closing(Journal(path, read_only=True)) as journal:
+                for transition in journal.transitions():
+                    learner.add(transition)
         else:
             read_log(path, learner)
     if not learner.observations:

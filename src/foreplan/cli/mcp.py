@@ -15,12 +15,12 @@ def declare(commands: Commands) -> None:
 
 
 def run(given: Namespace) -> int:
-    from foreplan.agent.servers import require_mcp
-    from foreplan.agent.settings import check_limit
+    from foreplan.agent.mcp.tools import require_mcp
+    from foreplan.system.settings import check_number
 
-    check_limit("--time-limit", given.time_limit, whole=False, positive=True)
+    check_number("--time-limit", given.time_limit, 0.0, above=True, endless=True)
     require_mcp()
-    from foreplan.agent.service import planning_server
+    from foreplan.agent.mcp.service import planning_server
 
     planning_server(given.time_limit).run("stdio")
     return 0

@@ -7,11 +7,11 @@ from typing import Any
 
 from foreplan.cli.terminal import Parser
 from foreplan.core.errors import InputError
-from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel
 from foreplan.lm.load import SCORINGS, load_model
 from foreplan.methods.options import REWARDS, specs
 from foreplan.methods.registry import Method
+from foreplan.system.files import FilePath
 
 _UNSET = {"dtype": "auto", "device": "auto"} | dict.fromkeys(
     ["memory", "base_url", "concurrency", "scoring", "request_timeout", "retries"]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from foreplan.agent.agent import Agent
     from foreplan.agent.outcome import Event, Outcome, Request
 
-_SETTINGS = ("timeout", "tries", "experiments")
+_SETTINGS = ("timeout", "within", "tries", "experiments")
 _LIMITS = ("max_steps", "max_calls", "time_limit")
 
 
@@ -44,8 +44,23 @@ def declare(commands: Commands) -> None:
         help='facts such as "live(api)" and "not locked(db)", or one request in plain words',
     )
     add("--dry-run", action="store_true", help="show the plan and its risks, and call no tool")
-    add("--yes", action="store_true", help="approve all but a repeat of a call that is in doubt")
-    add("--repeat", action="store_true", help="approve one such repeat: you have checked")
+    add(
+        "--argument",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a value for every parameter of that name, or for TOOL.NAME; repeatable",
+    )
+    add(
+        "--keep",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FACT",
+        help="conditions that must hold in every state",
+    )
+    add("--yes", action="store_true", help="approve all but guesses and repeats")
+    add("--repeat", action="store_true", help="approve one repeat of a call: you have checked")
     add("--json", action="store_true", help="print the outcome as one JSON object")
     add_report(parser)
     add_model_options(parser)
@@ -59,9 +74,10 @@ def declare(commands: Commands) -> None:
     add("--max-steps", type=int, metavar="N", help="calls of tools (100)")
     add("--max-calls", type=int, metavar="N", help="calls of the model")
     add("--time-limit", type=float, metavar="S", help="seconds for the run")
-    add("--timeout", type=float, metavar="S", help="seconds for one call of a tool (300)")
+    add("--timeout", type=float, metavar="S", help="seconds for one call (async and MCP: 300)")
+    add("--within", type=float, metavar="S", help="seconds that an effect may take to show (10)")
     add("--tries", type=int, metavar="N", help="of a call that fails (4)")
-    add("--experiments", type=int, metavar="N", help="calls that are made on a guess (20)")
+    add("--experiments", type=int, metavar="N", help="calls that are made on a guess (0)")
     parser.set_defaults(run=run, memory=None)
 
 
@@ -69,10 +85,12 @@ def run(given: Namespace) -> int:
     goal = given.goal[0] if len(given.goal) == 1 else given.goal
     if os.path.realpath(given.file) in map(os.path.realpath, given.report):
         raise InputError(f"{given.file}: the report would overwrite it.")
+    arguments = dict(map(_argument, given.argument))
+    options = {"arguments": arguments, "keep": given.keep, "dry_run": given.dry_run}
     try:
         with _tools_print_to_stderr(), ExitStack() as resources:
             agent = _agent(given, resources)
-            outcome = agent.run(goal, dry_run=given.dry_run, **_given(given, _LIMITS))
+            outcome = agent.run(goal, **options, **_given(given, _LIMITS))
     except SystemExit as left:  # Its code 0 would pass for a success.
         message = f"its code called sys.exit({left.code!r}), so the goal is not confirmed."
         raise ModelError(f"{given.file}: {message}") from None
@@ -81,10 +99,21 @@ def run(given: Namespace) -> int:
     else:
         show(summary(outcome))
     if outcome.status == "needs_approval" and outcome.pending:
-        flag = "--repeat" if outcome.pending.kind == "repeat" else "--yes"
-        tell(f"To approve it and go on, run the same command with {flag}, or in a terminal.")
+        how = {"repeat": "with --repeat, or ", "guess": ""}.get(
+            outcome.pending.kind, "with --yes, or "
+        )
+        tell(f"To approve it and go on, run the same command {how}in a terminal.")
+    elif outcome.status == "needs_input":
+        tell("To give the value, run the same command with --argument NAME=VALUE.")
     write_reports(outcome, given)
     return {"solved": 0, "planned": 0, "error": 3}.get(outcome.status, 1)
+
+
+def _argument(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f'--argument takes NAME=VALUE, and "{name}" has no "=".')
+    return name.strip(), value
 
 
 def as_line(event: "Event") -> str:
@@ -112,7 +141,7 @@ def summary(outcome: "Outcome") -> str:
 
 def _agent(given: Namespace, resources: ExitStack) -> "Agent":
     from foreplan.agent.agent import Agent
-    from foreplan.agent.toolfile import read_tool_file
+    from foreplan.agent.tools.file import read_tool_file
 
     stem, ending = os.path.splitext(given.file)
     if ending.lower() not in (".py", ".json"):
@@ -120,7 +149,7 @@ def _agent(given: Namespace, resources: ExitStack) -> "Agent":
     load = loader(given)
     settings = read_tool_file(given.file, resources) if ending.lower() == ".py" else {}
     memory = given.journal or settings.get("memory") or f"{stem}.foreplan.db"
-    checked: set[int] = set()
+    checked: list[int] = []
     settings |= _given(given, _SETTINGS) | {
         "model": load(given.model) if given.model else settings.get("model"),
         "memory": None if given.dry_run and not os.path.exists(memory) else memory,
@@ -131,7 +160,7 @@ def _agent(given: Namespace, resources: ExitStack) -> "Agent":
     resources.enter_context(agent)
     if given.repeat:
         # Nobody can have checked a call that fails from here on.
-        checked.update(entry.id for entry in agent.memory.doubts())
+        checked.append(agent.memory.journal.latest()[1])
     return agent
 
 
@@ -147,17 +176,20 @@ def _given(given: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _approve(
-    given: Namespace, own: Callable[["Request"], Any] | None, checked: set[int], request: "Request"
+    given: Namespace, own: Callable[["Request"], Any] | None, checked: list[int], request: "Request"
 ) -> Any:
-    """The approver of an agent in the file speaks first, so no flag overrules its refusal."""
+    """The approver of an agent in the file speaks first, so no flag overrules its refusal.
+
+    With `--repeat`, `checked` holds the number of the last call before this command.
+    """
     from foreplan.agent.calling import Caller
 
     if own and (verdict := Caller()(partial(own, request))) is not None:
         return verdict
-    if request.kind == "repeat" and checked.issuperset(request.doubts):
+    if request.kind == "repeat" and checked and max(request.doubts) <= checked[0]:
         checked.clear()
         return True
-    if request.kind != "repeat" and given.yes:
+    if request.kind in ("goal", "step") and given.yes:
         return True
     if not (sys.stdin and sys.stdin.isatty()):
         return None

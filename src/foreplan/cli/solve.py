@@ -13,12 +13,12 @@ from foreplan.cli.report import add_report, write_reports
 from foreplan.cli.terminal import Commands, Line, add_command, effort, show_json, show_styled, tell
 from foreplan.core.deadline import Deadline, OutOfBudget
 from foreplan.core.result import Result, out_of_budget
-from foreplan.core.specs import check_number
 from foreplan.core.words import counted
 from foreplan.methods.options import checked
 from foreplan.methods.registry import FOR_PLANS, find_method
 from foreplan.methods.solve import method_for, solve
 from foreplan.strips.load import load_problem
+from foreplan.system.settings import check_number
 
 
 def declare(commands: Commands) -> None:

@@ -29,6 +29,10 @@ class ModelError(ForeplanError, RuntimeError):
     exit_code = 3
 
 
+class NoEffect(Exception):
+    """A tool raises this to say that its call changed nothing and never will: a declined card."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest known word, or nothing if none is close."""
     from difflib import get_close_matches

@@ -1,10 +1,12 @@
 """Values that show themselves in a notebook."""
 
-from importlib import import_module
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 
 class Shown:
+    renderer: ClassVar[Callable[[Any], str]]
+    """From a value to its HTML. The package sets it on import."""
+
     def _repr_html_(self) -> str:
-        # The one call up the layers: a notebook asks the value itself. Only then is it loaded.
-        html: str = import_module("foreplan.report.pages").for_notebook(self)
-        return html
+        return Shown.renderer(self)

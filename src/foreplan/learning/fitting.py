@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
-from foreplan.core.files import FilePath, read_source
+from foreplan.domain.rules import ANY, LEARNED, Domain, Type
+from foreplan.domain.terms import Atom
 from foreplan.learning.learner import Learner
 from foreplan.strips.formulas import typed_list
-from foreplan.strips.rules import ANY, LEARNED, Atom, Domain, Type
 from foreplan.strips.sexpr import Form, parse
+from foreplan.system.files import FilePath, read_source
 
 Group = frozenset[str]
 """The types that one parameter has been seen to take."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from random import Random
 
+from foreplan.domain.rules import Action, Literal
 from foreplan.learning.rule import Rule
-from foreplan.strips.rules import Action, Literal
 
 
 def optimistic(rule: Rule, *, linked: bool = True, random: Random | None = None) -> Action:

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from foreplan.domain.terms import Atom
 from foreplan.learning.lifting import Lifted
-from foreplan.strips.rules import Atom
 
 RECENT = 48
 KINDS = 128

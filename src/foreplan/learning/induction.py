@@ -4,6 +4,7 @@ from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
+from foreplan.domain.rules import Action, Literal, Number, Type
 from foreplan.learning.change import since_change
 from foreplan.learning.effects import Outcomes, changes, find_effects, judge, missed, unexplained
 from foreplan.learning.history import History
@@ -17,7 +18,6 @@ from foreplan.learning.preconditions import (
 from foreplan.learning.rule import Rule
 from foreplan.learning.table import Claim, Rows, Table, each
 from foreplan.learning.vocabulary import Vocabulary
-from foreplan.strips.rules import Action, Literal, Number, Type
 
 Parameters = tuple[tuple[str, Type], ...]
 

@@ -8,9 +8,9 @@ import msgspec
 
 from foreplan.core.errors import InputError
 from foreplan.core.words import listed
+from foreplan.domain.syntax import Fact, read_fact
+from foreplan.domain.terms import Atom
 from foreplan.learning.vocabulary import Vocabulary
-from foreplan.strips.facts import Fact, read_fact
-from foreplan.strips.rules import Atom
 
 _Value = str | int | float | bool
 _Arguments = list[_Value] | dict[str, _Value]

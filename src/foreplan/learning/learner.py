@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from foreplan.domain.rules import ANY, LEARNED, Action, Domain, Literal, RuleProblem
+from foreplan.domain.syntax import Fact
+from foreplan.domain.terms import Atom, Facts, is_variable
+from foreplan.domain.transition import Transition
 from foreplan.learning.guesses import optimistic as relax
 from foreplan.learning.history import History, Sample
 from foreplan.learning.induction import induce
 from foreplan.learning.preconditions import Context
 from foreplan.learning.rule import Rule
 from foreplan.learning.vocabulary import Vocabulary
-from foreplan.strips.facts import Fact, State
-from foreplan.strips.rules import ANY, LEARNED, Action, Atom, Domain, Literal, RuleProblem
 
 Objects = Mapping[str, frozenset[str]]
 
@@ -34,8 +36,8 @@ class Learner:
         self._stale: set[str] = set(self.vocabulary.parameters)
         self._named: dict[str, frozenset[str]] = {}
         self._context = Context(constants=frozenset(self.vocabulary.signature.constants))
-        self._unchanging: State = frozenset()
-        self._last: tuple[str, Sample, State] | None = None
+        self._unchanging: Facts = frozenset()
+        self._last: tuple[str, Sample, Facts] | None = None
         self._domains: dict[bool, Domain] = {}
 
     def observe(
@@ -61,7 +63,12 @@ class Learner:
         self._stale.add(step[0])
         self.observations += 1
 
-    def notice(self, state: State) -> None:
+    def add(self, transition: Transition) -> None:
+        """Like `observe`, for a call that is no longer text."""
+        before, call, after, success, _ = transition
+        self.observe(before.facts, (call.name, *transition.values), after.facts, success)
+
+    def notice(self, state: Facts) -> None:
         """Take in a state with no call. What it lacks can no longer be taken for granted."""
         if not self._unchanging <= state:
             self._unchanging &= state
@@ -83,7 +90,7 @@ class Learner:
         return self._rules
 
     @property
-    def background(self) -> State:
+    def background(self) -> Facts:
         """Facts that held throughout varied logs. The rules take them for granted."""
         return self._unchanging if self._varied else frozenset()
 
@@ -172,5 +179,5 @@ def _constants(actions: Iterable[Action]) -> frozenset[str]:
         for action in actions
         for atom, _ in action.precondition + action.effect
         for term in atom[1:]
-        if not term.startswith("?")
+        if not is_variable(term)
     )

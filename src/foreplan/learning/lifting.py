@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from itertools import combinations, islice, product
 
-from foreplan.strips.rules import Atom
+from foreplan.domain.terms import Atom
 
 Term = int | str
 """A parameter's place, or a constant."""

@@ -7,14 +7,14 @@ from itertools import chain, count
 from typing import TextIO
 
 from foreplan.core.errors import InputError
-from foreplan.core.files import MAX_CHARACTERS, FilePath, Source, open_text, read_source
 from foreplan.core.notices import notify
 from foreplan.core.words import listed
+from foreplan.domain.rules import Domain
 from foreplan.learning.jsonlines import LineReader
 from foreplan.learning.learner import Learner
 from foreplan.learning.trajectories import read_trajectories
 from foreplan.strips.pddl import read_domain
-from foreplan.strips.rules import Domain
+from foreplan.system.files import MAX_CHARACTERS, FilePath, Source, open_text, read_source
 
 MAX_LINE = 4_000_000
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from math import lgamma, log
 from typing import NamedTuple
 
+from foreplan.domain.terms import Atom
 from foreplan.learning.change import MIN_CALLS
 from foreplan.learning.effects import Outcomes
 from foreplan.learning.lifting import Lifted, constants_of, generality
 from foreplan.learning.table import WRONG_LINES, Claim, Rows, Table, each, union
-from foreplan.strips.rules import Atom
 
 _SIGNIFICANT = log(0.05)
 _MAX_TIED = 3

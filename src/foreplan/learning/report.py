@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from foreplan.core.words import counted, listed
+from foreplan.domain.rules import Domain, written
 from foreplan.learning.learner import Learner
 from foreplan.learning.rule import TRUSTED, Rule
-from foreplan.strips.rules import Domain, written
 from foreplan.strips.writer import write_domain
 
 _MOST = 12

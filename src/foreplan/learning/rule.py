@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
-from foreplan.strips.facts import State, changed, changes_by
-from foreplan.strips.rules import Action, Atom, Literal, bound
+from foreplan.domain.rules import Action, Literal
+from foreplan.domain.state import State
+from foreplan.domain.terms import Atom, Facts
 
 FULL_CONFIDENCE = 10
 TRUSTED = 5
@@ -43,18 +44,12 @@ class Rule:
         """Whether it has worked too seldom to be trusted."""
         return self.support < TRUSTED
 
-    def predict(self, state: Set[Atom], arguments: Atom) -> State | None:
+    def predict(self, state: Set[Atom], arguments: Atom) -> Facts | None:
         """The next state, or None if a precondition is not met or the action never worked."""
-        if not self.support:
-            return None
-        binding = self.action.binding(arguments)
-        for atom, holds in self.action.precondition:
-            fact = bound(atom, binding)
-            if (fact[1] == fact[2] if fact[0] == "=" else fact in state) != holds:
-                return None
-        return self.apply(state, arguments)
+        applies = self.support and State(frozenset(state)).allows(self.action, arguments)
+        return self.apply(state, arguments) if applies else None
 
-    def apply(self, state: Set[Atom], arguments: Atom) -> State:
+    def apply(self, state: Set[Atom], arguments: Atom) -> Facts:
         """The state after the effects, whatever the preconditions say."""
-        before = frozenset(state)
-        return changed(before, changes_by(self.action, arguments, before))
+        before = State(frozenset(state))
+        return before.apply(before.changes_by(self.action, arguments)).facts

@@ -7,11 +7,10 @@ import re
 from functools import lru_cache
 
 from foreplan.core.errors import InputError
-from foreplan.core.files import Source
+from foreplan.domain.terms import Atom, Facts
 from foreplan.learning.learner import Learner
-from foreplan.strips.facts import State
-from foreplan.strips.rules import Atom
 from foreplan.strips.sexpr import without_comments
+from foreplan.system.files import Source
 
 _ATOM = r"\(\s*+[^\s()][^()]*+\)"
 _SPACE = re.compile(r"\s*")
@@ -56,7 +55,7 @@ class _Cursor:
         return found
 
 
-def _state(cursor: _Cursor, learner: Learner) -> State:
+def _state(cursor: _Cursor, learner: Learner) -> Facts:
     cursor.take(_STATE, '"(:state": one comes before and after each action')
     facts = cursor.take(_FACTS, "facts")
     cursor.take(_CLOSE, 'a true fact such as "(on a b)", or a ")" that ends the state')

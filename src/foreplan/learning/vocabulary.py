@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.words import counted
-from foreplan.strips.facts import Fact, State, read_fact, read_state
-from foreplan.strips.rules import ANY, LEARNED, Atom, Domain, Type
+from foreplan.domain.rules import ANY, LEARNED, Domain, Type
+from foreplan.domain.syntax import Fact, read_fact
+from foreplan.domain.terms import Atom, Facts, Variable
 
 MAX_ACTIONS = 10_000
 _MAX_PREDICATES = 20_000
@@ -40,15 +41,17 @@ class Vocabulary:
                 raise InputError(f'the signature has no action "{name}".{hint}')
             if len(self.parameters) >= MAX_ACTIONS:
                 raise InputError(f'"{name}" is past the limit of {MAX_ACTIONS:,} actions.')
-            self.parameters[name] = tuple((f"?x{n}", ANY) for n in range(1, arity + 1))
+            self.parameters[name] = tuple((Variable(f"?x{n + 1}"), ANY) for n in range(arity))
         self._require(name, len(self.parameters[name]), arity)
         return atom
 
-    def state(self, facts: Iterable[Fact]) -> State:
+    def state(self, facts: Iterable[Fact]) -> Facts:
         # A fact that was checked before is an atom already, so a repeated state costs one pass.
         if isinstance(facts, frozenset) and facts <= self._checked:
             return facts
-        state = read_state(facts, self.read)
+        if isinstance(facts, str):
+            raise InputError(f"expected a list of facts, not the text {facts!r:.80}.")
+        state = frozenset(map(self.read, facts))
         if new := state - self._checked:
             if len(self._checked) > _MAX_CHECKED:
                 self._checked.clear()

@@ -11,9 +11,9 @@ from hashlib import blake2b
 
 from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.errors import InputError, StorageError
-from foreplan.core.files import FilePath
 from foreplan.core.model import Chat, Generate, LanguageModel, Reply, Request
-from foreplan.lm.database import open_database
+from foreplan.system.database import open_database
+from foreplan.system.files import FilePath
 
 VERSION = 1
 _APPLICATION = 0x46504C43

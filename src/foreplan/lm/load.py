@@ -6,11 +6,11 @@ import re
 from importlib.util import find_spec
 from typing import Any
 
-from foreplan.core.collector import collector_paused
 from foreplan.core.errors import InputError, did_you_mean
-from foreplan.core.extras import require_extra
 from foreplan.core.model import LanguageModel
 from foreplan.lm.uniform import UniformModel
+from foreplan.system.collector import collector_paused
+from foreplan.system.extras import require_extra
 
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 SCORINGS = ("auto", "exact", "top_logprobs", "votes")

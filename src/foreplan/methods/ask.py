@@ -6,11 +6,11 @@ from typing import NamedTuple, Unpack
 from foreplan.core.answer import Answer
 from foreplan.core.deadline import Deadline, OutOfBudget
 from foreplan.core.errors import InputError
-from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel
 from foreplan.methods.call import Call
 from foreplan.methods.options import Options
 from foreplan.methods.registry import FOR_QUESTIONS
+from foreplan.system.files import FilePath
 from foreplan.tasks.logic.question import LogicQuestion
 from foreplan.tasks.maths.question import MathQuestion
 from foreplan.tasks.questions.question import Question

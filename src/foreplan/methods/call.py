@@ -6,9 +6,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from foreplan.core.deadline import Deadline
-from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel
-from foreplan.core.specs import check_number
 from foreplan.core.world import World
 from foreplan.lm.load import load_model
 from foreplan.lm.meter import Meter
@@ -16,6 +14,8 @@ from foreplan.lm.uniform import UniformModel
 from foreplan.methods.options import checked
 from foreplan.methods.registry import Method, find_method
 from foreplan.search.graph import Graph
+from foreplan.system.files import FilePath
+from foreplan.system.settings import check_number
 
 if TYPE_CHECKING:
     from foreplan.methods.recorder import Recorder

@@ -10,6 +10,7 @@ from foreplan.core.notices import notify
 from foreplan.core.result import Result, out_of_budget
 from foreplan.core.words import listed
 from foreplan.core.world import LAYERS
+from foreplan.domain.rules import plain_number, written
 from foreplan.methods.registry import LAYER_OPTIONS
 from foreplan.methods.run import Run
 from foreplan.methods.subject import RuleSubject
@@ -17,12 +18,11 @@ from foreplan.search.graph import Ending
 from foreplan.search.ucb import StepwiseSearch
 from foreplan.strips.check import step_cost
 from foreplan.strips.planner import Outcome
-from foreplan.strips.rules import plain_number, written
 from foreplan.worlds.routes import Routes
 from foreplan.worlds.rules import RulesWorld
 
 if TYPE_CHECKING:
-    from foreplan.methods.layers import Layers
+    from foreplan.knowledge.layers import Layers
 
 DISTANCE_WORK = 20_000_000
 
@@ -72,7 +72,7 @@ def gats(run: Run) -> Result:
     subject, options = _with_rules(run), run.options
     budget = options.get("iterations", 10)
     if subject.lacks_rules or options.keys() & set(LAYER_OPTIONS.split()):
-        from foreplan.methods.layers import Layers
+        from foreplan.knowledge.layers import Layers
         from foreplan.tasks.tools.walks import past_runs
 
         past = past_runs(subject.world, options.get("past_runs", 0), Random(run.seed))
@@ -107,8 +107,13 @@ def _on_rules(run: Run, subject: RuleSubject, budget: int, name: str) -> Result:
 
 
 def _on_layers(run: Run, subject: RuleSubject, layers: "Layers", budget: int) -> Result:
-    problem = subject.task.problem
-    for world in layers.worlds(run.deadline):
+    from foreplan.knowledge.stages import GATS, attempts
+    from foreplan.worlds.layered import LayeredWorld
+
+    problem, penalty = subject.task.problem, run.options.get("penalty", 1.0)
+    predictor = layers.predict if layers.per_state else None
+    for attempt in attempts(GATS, layers):
+        world = LayeredWorld(problem, attempt.hypotheses, penalty, run.deadline, predictor)
         walk = _Walk(run, world, budget)
         if walk.first.plan is None and not walk.first.proved:
             return walk.reported(out_of_budget(run.limit(walk.first)))

@@ -6,7 +6,7 @@ from typing import Any
 
 from foreplan.core.recording import Node, Scene
 from foreplan.core.world import NoState, Prediction, World
-from foreplan.strips.rules import written
+from foreplan.domain.rules import written
 from foreplan.tasks.planning.turns import Episode, Turn
 from foreplan.tasks.questions.question import Reasoning
 from foreplan.worlds.own import optional_part, picture_of
@@ -37,7 +37,7 @@ class FactLooks(Looks):
 
     def action(self, action: int) -> str:
         if action not in self._names:
-            # A world of beliefs numbers its operators' names, and knows the tools' own.
+            # A world of hypotheses numbers its operators' names, and knows the tools' own.
             self._names[action] = written(getattr(self.world, "call", self.world.task.step)(action))
         return self._names[action]
 

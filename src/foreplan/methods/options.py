@@ -5,8 +5,8 @@ from functools import cache
 from typing import Annotated, Any, TypedDict, cast
 
 from foreplan.core.errors import InputError, did_you_mean, unknown
-from foreplan.core.files import FilePath
-from foreplan.core.specs import Spec, check_number, specs_of
+from foreplan.system.files import FilePath
+from foreplan.system.settings import Spec, check_number, specs_of
 
 REWARDS = ("likelihood", "confidence", "self_evaluation", "heuristic")
 

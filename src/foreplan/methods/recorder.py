@@ -8,12 +8,12 @@ from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.model import LanguageModel, Reply, Request, Score
 from foreplan.core.recording import VERSION, ModelCall, Recording, Scene
 from foreplan.core.world import World
+from foreplan.domain.terms import Atom
 from foreplan.lm.meter import Meter
 from foreplan.methods.looks import Looks
 from foreplan.methods.transcript import Transcript
 from foreplan.search.graph import NOWHERE, ROOT
 from foreplan.search.recorded import Focus, RecordedGraph, Snapshot
-from foreplan.strips.rules import Atom
 from foreplan.worlds.rules import RulesWorld
 
 MOST_EDGES = 100_000

@@ -7,16 +7,16 @@ from typing import Any, Unpack
 
 from foreplan.core.deadline import Deadline, OutOfBudget
 from foreplan.core.errors import InputError
-from foreplan.core.files import FilePath
 from foreplan.core.model import LanguageModel
 from foreplan.core.result import Result, Status, out_of_budget
 from foreplan.core.words import listed
 from foreplan.core.world import Problem
+from foreplan.domain.rules import RuleProblem
 from foreplan.methods.call import Call
 from foreplan.methods.options import Options
 from foreplan.methods.registry import FOR_PLANS, LAYER_OPTIONS
 from foreplan.methods.run import Run
-from foreplan.strips.rules import RuleProblem
+from foreplan.system.files import FilePath
 
 
 def solve(

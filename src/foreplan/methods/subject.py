@@ -9,9 +9,10 @@ from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.errors import InputError
 from foreplan.core.result import Result
 from foreplan.core.world import Simulator
+from foreplan.domain.rules import RuleProblem, written
+from foreplan.domain.terms import Atom
 from foreplan.strips.check import check
 from foreplan.strips.ground import GroundTask
-from foreplan.strips.rules import Atom, RuleProblem, written
 from foreplan.worlds.own import OwnWorld, require
 from foreplan.worlds.rules import RulesWorld
 from foreplan.worlds.values import has_identity

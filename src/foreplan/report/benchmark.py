@@ -17,7 +17,7 @@ from foreplan.methods.registry import FOR_PLANS, FOR_QUESTIONS
 from foreplan.report.rows import read_rows
 from foreplan.report.shell import page
 from foreplan.report.verdicts import verdict
-from foreplan.strips.jsonfile import read_json_file
+from foreplan.system.jsonfile import read_json_file
 
 MOST_SEARCH_BYTES = 20_000_000
 

@@ -6,12 +6,12 @@ from glob import glob
 from pathlib import Path
 from typing import Any, TypeVar
 
-from foreplan.bench.store import check_version
 from foreplan.core.errors import InputError
 from foreplan.core.words import listed, natural_order
 from foreplan.report.benchmark import benchmark_page
 from foreplan.report.training import training_page
-from foreplan.strips.jsonfile import read_json_file
+from foreplan.system.folders import check_version
+from foreplan.system.jsonfile import read_json_file
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 from foreplan.core.errors import InputError
-from foreplan.core.files import FilePath
+from foreplan.system.files import FilePath
 
 MARK = "foreplan"
 """The first key of an export."""

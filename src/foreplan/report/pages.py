@@ -5,9 +5,7 @@ from pathlib import Path
 
 from foreplan.agent.outcome import Outcome
 from foreplan.core.answer import Answer
-from foreplan.core.atomic import write_text
 from foreplan.core.errors import InputError
-from foreplan.core.files import FilePath
 from foreplan.core.recording import Recording, strict_json
 from foreplan.core.result import Result
 from foreplan.report.dot import as_dot
@@ -15,6 +13,8 @@ from foreplan.report.formats import MARK, format_of
 from foreplan.report.shell import fragment, page
 from foreplan.report.timeline import run_page, run_verdict
 from foreplan.report.verdicts import verdict
+from foreplan.system.atomic import write_text
+from foreplan.system.files import FilePath
 
 
 def write_report(
@@ -40,7 +40,7 @@ def write_report(
         raise InputError("problem is for the folder of a benchmark.")
     elif isinstance(subject, Outcome):
         as_page = format_of(path, "run") == "html"
-        text = run_page(subject) if as_page else _export("run", subject.to_dict())
+        text = run_page(subject) if as_page else _export("run", subject.for_report().to_dict())
     elif not isinstance(subject, Result | Answer):
         wanted = "a result, an answer, an outcome or a folder"
         raise InputError(f"a report is of {wanted}, not of {type(subject).__name__}.")
@@ -54,7 +54,7 @@ def write_report(
         text = _export("search", {"result": subject.to_dict(), **subject.search})
     else:
         text = as_dot(subject.search)
-    write_text(path, text)
+    write_text(path, text, private=isinstance(subject, Outcome))
 
 
 def for_notebook(subject: Result | Answer | Outcome) -> str:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from foreplan.core.errors import InputError
-from foreplan.core.files import Source, open_text
-from foreplan.strips.jsonfile import read_json
+from foreplan.system.files import Source, open_text
+from foreplan.system.jsonfile import read_json
 
 T = TypeVar("T")
 

@@ -11,6 +11,7 @@ _HEADLINES = {
     "solved": "Solved",
     "planned": "Planned; no tool was called",
     "needs_approval": "Waiting for approval",
+    "needs_input": "Waiting for a value",
     "denied": "Approval was refused",
     "not_found": "No way to the goal was found",
     "loop": "Stopped in a loop",
@@ -21,7 +22,7 @@ _HEADLINES = {
 
 def run_verdict(outcome: Outcome) -> dict[str, Any]:
     done = [counted(len(outcome.steps), "tool call"), counted(outcome.replans, "replan")]
-    waiting = outcome.status in ("planned", "needs_approval")
+    waiting = outcome.status in ("planned", "needs_approval", "needs_input")
     return {
         "headline": _HEADLINES.get(outcome.status, outcome.status),
         "tone": "good" if outcome.verified else "" if waiting else "bad",
@@ -35,4 +36,6 @@ def run_verdict(outcome: Outcome) -> dict[str, Any]:
 def run_page(outcome: Outcome, framed: bool = False) -> str:
     title = f"Goal: {', '.join(outcome.goal)}"
     shown = run_verdict(outcome)
-    return page("run", [], None, title=title, verdict=shown, outcome=outcome, framed=framed)
+    return page(
+        "run", [], None, title=title, verdict=shown, outcome=outcome.for_report(), framed=framed
+    )

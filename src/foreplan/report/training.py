@@ -9,7 +9,7 @@ import msgspec
 from foreplan.bench.statistics import wilson
 from foreplan.report.rows import read_rows
 from foreplan.report.shell import page
-from foreplan.strips.jsonfile import read_json_file
+from foreplan.system.jsonfile import read_json_file
 
 _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 # Each environment has charts of its own, and `versions` is only where a run was made or resumed.

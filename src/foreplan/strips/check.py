@@ -5,16 +5,8 @@ from dataclasses import dataclass
 
 from foreplan.core.errors import InputError
 from foreplan.core.words import listed
-from foreplan.strips.rules import (
-    Atom,
-    Formula,
-    Literal,
-    Number,
-    RuleProblem,
-    bound,
-    plain_number,
-    written,
-)
+from foreplan.domain.rules import Formula, Literal, Number, RuleProblem, plain_number, written
+from foreplan.domain.terms import Atom, bound
 from foreplan.strips.truth import Binding, Truth
 
 _SHOWN = 20

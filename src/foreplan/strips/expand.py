@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
 from foreplan.core.errors import InputError
+from foreplan.domain.rules import Action, Condition, Formula, Literal
+from foreplan.domain.terms import bound
 from foreplan.strips.joins import Reachable, Row
 from foreplan.strips.normal import Junction, Node, Quantified, normal, parts_of
-from foreplan.strips.rules import Action, Condition, Formula, Literal, bound
 
 MAX_PARTS = 5_000_000
 

@@ -5,9 +5,10 @@ from difflib import get_close_matches
 
 from foreplan.core.deadline import Deadline
 from foreplan.core.words import listed
+from foreplan.domain.rules import Action, Condition, Effect, Formula, Literal, written
+from foreplan.domain.terms import Atom, bound, is_variable, unify
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.planner import find_plan
-from foreplan.strips.rules import Action, Atom, Condition, Effect, Formula, Literal, bound, written
 from foreplan.strips.truth import Truth
 
 _PROBE_WORK = 5_000_000
@@ -90,7 +91,7 @@ class _Gaps:
             kinds = dict(action.parameters + effect.variables)
             binding: dict[str, str] = {}
             for term, value in zip(atom[1:], need.atom[1:], strict=True):
-                if value.startswith("?"):
+                if is_variable(value):
                     continue
                 fits = term in kinds and not self.problem.objects[value].isdisjoint(kinds[term])
                 if (binding.setdefault(term, value) if fits else term) != value:
@@ -101,13 +102,10 @@ class _Gaps:
                 yield step, self.lacks(needs, binding)
 
     def _met(self, need: Literal) -> bool:
-        if not any(term.startswith("?") for term in need.atom[1:]):
+        if not any(map(is_variable, need.atom)):
             return bool(self.reached[self.task.literal(need)])
         return not need.holds or any(
-            all(
-                term in (value, f"?{term[1:]}") for term, value in zip(need.atom, fact, strict=True)
-            )
-            for fact in self.facts.get(need.atom[0], ())
+            unify(need.atom, fact) is not None for fact in self.facts.get(need.atom[0], ())
         )
 
     def _lookalike(self, name: str) -> str:

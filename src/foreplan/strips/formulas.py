@@ -7,18 +7,8 @@ from typing import NamedTuple
 
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.words import counted
-from foreplan.strips.rules import (
-    ANY,
-    Atom,
-    Condition,
-    Effect,
-    Formula,
-    Literal,
-    Number,
-    Type,
-    Variables,
-    bound,
-)
+from foreplan.domain.rules import ANY, Condition, Effect, Formula, Literal, Number, Type, Variables
+from foreplan.domain.terms import Atom, Variable, bound, is_variable
 from foreplan.strips.sexpr import Form
 
 Types = Mapping[str, frozenset[str]]
@@ -106,11 +96,11 @@ def _type(form: Form, item: int, types: Types | None) -> Type:
 
 def variables(form: Form, start: int, types: Types) -> list[tuple[str, Type]]:
     """The variables of a declaration, with their types."""
-    found = []
+    found: list[tuple[str, Type]] = []
     for item, name, kind in typed_list(form, start, types):
         if not name.startswith("?") or name == "?":
             raise form.error(f'expected a variable such as "?x", not "{name}".', item)
-        found.append((name, kind))
+        found.append((Variable(name), kind))
     return found
 
 
@@ -146,9 +136,10 @@ class Scope(NamedTuple):
             wanted = counted(len(signature), "argument")
             raise form.error(f'"{atom[0]}" takes {wanted}, not {len(form) - 1},{self.where}.')
         for item, kind in enumerate(signature, 1):
-            term = atom[item]
+            if (term := atom[item]).startswith("?"):
+                atom[item] = term = Variable(term)
             if term not in self.terms:
-                what = "variable" if term.startswith("?") else "object"
+                what = "variable" if is_variable(term) else "object"
                 hint = did_you_mean(term, self.terms)
                 raise form.error(f'undeclared {what} "{term}"{self.where}.{hint}', item)
             if self.terms[term].isdisjoint(kind):
@@ -248,7 +239,7 @@ class Scope(NamedTuple):
             raise listed.error(f"two variables have the same name{self.where}.")
         scope = self._deeper(form, max(len(declared), 1))
         # No name in a file has a "?" inside it.
-        names = {v: f"{v}?{scope.depth}" if v in self.terms else v for v, _ in declared}
+        names = {v: Variable(f"{v}?{scope.depth}") if v in self.terms else v for v, _ in declared}
         terms = {name: possible(kind, self.types) for name, kind in declared}
         scope = scope._replace(terms={**self.terms, **terms}, renamed={**self.renamed, **names})
         return scope, tuple((names[name], kind) for name, kind in declared)

@@ -18,14 +18,10 @@ from itertools import chain, count, repeat
 from operator import or_
 from typing import TYPE_CHECKING, NamedTuple
 
-from foreplan.core.collector import collector_paused
 from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.errors import InputError
-from foreplan.strips.check import step_cost
-from foreplan.strips.joins import Calls, Reachable, Row
-from foreplan.strips.rules import (
+from foreplan.domain.rules import (
     Action,
-    Atom,
     Condition,
     Formula,
     Literal,
@@ -33,6 +29,10 @@ from foreplan.strips.rules import (
     RuleProblem,
     plain_number,
 )
+from foreplan.domain.terms import Atom
+from foreplan.strips.check import step_cost
+from foreplan.strips.joins import Calls, Reachable, Row
+from foreplan.system.collector import collector_paused
 
 if TYPE_CHECKING:
     from foreplan.strips.expand import Effects, Needs

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from foreplan.core.deadline import Deadline
 from foreplan.core.errors import InputError
-from foreplan.strips.rules import ANY, Action, Atom, RuleProblem, Type
+from foreplan.domain.rules import ANY, Action, RuleProblem, Type
+from foreplan.domain.terms import Atom
 
 MAX_ROWS = 5_000_000
 MAX_PARAMETERS = 200

@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import lru_cache, wraps
 from typing import ParamSpec
 
-from foreplan.core.collector import collector_paused
 from foreplan.core.errors import InputError
-from foreplan.core.files import FilePath, Source, read_source, unfenced
+from foreplan.domain.rules import RuleProblem
 from foreplan.strips.pddl import read_domain, read_problem
-from foreplan.strips.rules import RuleProblem
+from foreplan.system.collector import collector_paused
+from foreplan.system.files import FilePath, Source, read_source, unfenced
 
 P = ParamSpec("P")
 

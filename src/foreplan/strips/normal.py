@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from foreplan.strips.rules import ANY, Action, Atom, Condition, Formula, Literal, Type, Variables
+from foreplan.domain.rules import ANY, Action, Condition, Formula, Literal, Type, Variables
+from foreplan.domain.terms import Atom, is_variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ def _quantified(some: bool, variable: str, kind: Type, body: Node) -> Node:
 
 def _variables(nodes: Iterable[Node]) -> tuple[str, ...]:
     terms = (node.atom[1:] if isinstance(node, Literal) else node.free for node in nodes)
-    return tuple({term: None for some in terms for term in some if term.startswith("?")})
+    return tuple({term: None for some in terms for term in some if is_variable(term)})
 
 
 class Relaxation:

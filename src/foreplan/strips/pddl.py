@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from foreplan.core.errors import did_you_mean
-from foreplan.core.files import Source
+from foreplan.domain.rules import ANY, LEARNED, Action, Domain, Number, RuleProblem, Type, written
+from foreplan.domain.terms import Atom
 from foreplan.strips.formulas import (
     Scope,
     Signatures,
@@ -15,18 +16,8 @@ from foreplan.strips.formulas import (
     unsupported,
     variables,
 )
-from foreplan.strips.rules import (
-    ANY,
-    LEARNED,
-    Action,
-    Atom,
-    Domain,
-    Number,
-    RuleProblem,
-    Type,
-    written,
-)
 from foreplan.strips.sexpr import MAX_DEPTH, Form, parse
+from foreplan.system.files import Source
 
 # Requirements are not checked: real files leave them out, and declare ones that they never use.
 # A feature is refused where it is used.

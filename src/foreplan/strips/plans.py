@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 
 from foreplan.core.errors import InputError, did_you_mean
-from foreplan.core.files import FilePath, Source, read_source
 from foreplan.core.words import counted
+from foreplan.domain.rules import RuleProblem
+from foreplan.domain.terms import Atom
 from foreplan.strips.check import Verdict, check
-from foreplan.strips.rules import Atom, RuleProblem
 from foreplan.strips.sexpr import without_comments
+from foreplan.system.files import FilePath, Source, read_source
 
 # What planners and people put around a step: "0.000: (a b) [1]", "3. (a b)", "step 3: a b",
 # "- (a b)". LPG's "[D:1; C:2]" has lost its end as a comment.

@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from foreplan.core.errors import InputError
-from foreplan.core.files import Source
+from foreplan.system.files import Source
 
 MAX_DEPTH = 200
 MAX_FORMS = 5_000_000

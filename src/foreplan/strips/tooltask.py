@@ -7,11 +7,12 @@ from typing import Annotated
 import msgspec
 
 from foreplan.core.errors import InputError, did_you_mean
-from foreplan.core.files import Source
 from foreplan.core.words import counted, printable
-from foreplan.strips.facts import read_fact
-from foreplan.strips.jsonfile import Path, error_at, read_json
-from foreplan.strips.rules import ANY, Action, Atom, Domain, Literal, RuleProblem, Type
+from foreplan.domain.rules import ANY, Action, Domain, Literal, RuleProblem, Type
+from foreplan.domain.syntax import read_pattern
+from foreplan.domain.terms import Atom, Variable, is_variable
+from foreplan.system.files import Source
+from foreplan.system.jsonfile import Path, error_at, read_json
 
 Name = Annotated[str, msgspec.Meta(min_length=1)]
 
@@ -112,7 +113,9 @@ class _Structured(_Plain):
 
     def parameters(self, names: tuple[str, ...]) -> tuple[tuple[str, Type], ...]:
         bare = [name.removeprefix("?") for name in names]
-        return tuple((f"?{name}", (name,) if name in self.types else ANY) for name in bare)
+        return tuple(
+            (Variable(f"?{name}"), (name,) if name in self.types else ANY) for name in bare
+        )
 
     def read(
         self, texts: tuple[str, ...], path: Path, parameters: tuple[tuple[str, Type], ...] = ()
@@ -121,7 +124,7 @@ class _Structured(_Plain):
         variables = dict(parameters)
         for index, atom in enumerate(atoms):
             for term in atom[1:]:
-                if term.startswith("?") and term not in variables:
+                if is_variable(term) and term not in variables:
                     message = f'"{term}" is not a parameter here.{did_you_mean(term, variables)}'
                 elif f"?{term}" in variables:
                     message = f'write the parameter "{term}" as "?{term}".'
@@ -140,7 +143,7 @@ class _Structured(_Plain):
 
     def _atom(self, text: str, path: Path) -> Atom:
         try:
-            atom = read_fact(text)
+            atom = read_pattern(text)
         except InputError as error:
             raise error_at(self._source, path, str(error)) from None
         if (arity := self._arities.setdefault(atom[0], len(atom) - 1)) != len(atom) - 1:

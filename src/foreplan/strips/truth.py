@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
 from foreplan.core.errors import InputError
-from foreplan.strips.rules import Condition, Formula, Literal, RuleProblem, Variables, bound
+from foreplan.domain.rules import Condition, Formula, Literal, RuleProblem, Variables
+from foreplan.domain.terms import bound
 
 MAX_CASES = 5_000_000
 

@@ -8,7 +8,8 @@ from itertools import count
 
 from foreplan.core.errors import InputError
 from foreplan.core.words import printable
-from foreplan.strips.rules import ANY, Action, Atom, Domain, Literal, Number, Type
+from foreplan.domain.rules import ANY, Action, Domain, Literal, Number, Type
+from foreplan.domain.terms import Atom
 
 _WIDTH = 100
 _NAME = re.compile(r"[a-z][a-z0-9_-]*")

@@ -11,10 +11,10 @@ from typing import Any
 from foreplan.bench.cases import PlanCase
 from foreplan.bench.suites import load_suite
 from foreplan.core.errors import InputError, did_you_mean
-from foreplan.core.scripts import run_script
 from foreplan.core.seeds import stable_seed
 from foreplan.methods.subject import Subject, subject_of
 from foreplan.strips.load import load_problem
+from foreplan.system.scripts import run_script
 from foreplan.tasks.games.levels import GAMES, Generator, draw, is_for_tests
 
 _TRIES = 100

@@ -13,9 +13,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from foreplan.core.atomic import replacing, write_json_lines
 from foreplan.core.errors import InputError, StorageError
 from foreplan.engine.loading import silence
+from foreplan.system.atomic import replacing, write_json_lines
 from foreplan.training.policy import Policy
 
 VERSION = 1

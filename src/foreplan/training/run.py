@@ -7,14 +7,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from foreplan.bench import store
-from foreplan.core.atomic import write_json
-from foreplan.core.collector import collector_paused
 from foreplan.core.errors import InputError
-from foreplan.core.extras import require_extra
-from foreplan.core.files import FilePath
 from foreplan.lm.load import is_served
-from foreplan.strips.jsonfile import read_json_file
+from foreplan.system import folders
+from foreplan.system.atomic import write_json
+from foreplan.system.collector import collector_paused
+from foreplan.system.extras import require_extra
+from foreplan.system.files import FilePath
+from foreplan.system.jsonfile import read_json_file
 from foreplan.tasks.play.dialects import Words, dialect_of
 from foreplan.training.environment import environment_of
 from foreplan.training.settings import Start, settings_for
@@ -67,11 +67,11 @@ def train(
     with ExitStack() as stack:
         trainer = Trainer(source, name, chosen, progress, tiny=start != "pretrained")
         if is_first:
-            stack.enter_context(store.held(folder))
+            stack.enter_context(folders.held(folder))
             before = _check(folder, record)
             if before:
                 write_json(folder / "settings.json", before | record)
-            store.record_settings(folder, record)
+            folders.record_settings(folder, record)
         return trainer.run(folder)
 
 
@@ -91,7 +91,7 @@ def _check(folder: Path, record: Mapping[str, Any]) -> dict[str, Any]:
     if (folder / "checkpoint.safetensors").exists():
         free = () if (folder / "summary.json").exists() else _ADJUSTABLE
         fixed = {name: value for name, value in record.items() if name not in free}
-    before = store.check_settings(folder, fixed)
+    before = folders.check_settings(folder, fixed)
     names = ("*config.json", "tokenizer*", "*.safetensors", "*.jsonl", "chat_template.jinja")
     if not before and any(any(folder.glob(name)) for name in names):
         raise InputError(f"{folder} holds a model that this would replace. Choose another --out.")

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Annotated, Any, Literal
 
 from foreplan.core.errors import InputError, did_you_mean
-from foreplan.core.specs import Spec, check_number, specs_of
+from foreplan.system.settings import Spec, check_number, specs_of
 
 ALGORITHMS: dict[str, dict[str, Any]] = {
     "wmact": {},

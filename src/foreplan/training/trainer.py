@@ -17,9 +17,9 @@ from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs, broadcast_object_list, gather_object
 from torch import Tensor
 
-from foreplan.core.atomic import write_json, write_json_lines
 from foreplan.core.errors import InputError, ModelError
 from foreplan.core.seeds import stable_seed
+from foreplan.system.atomic import write_json, write_json_lines
 from foreplan.tasks.games.levels import GAMES
 from foreplan.tasks.play.dialects import Prose, Words
 from foreplan.tasks.play.episode import Episode

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
 from foreplan.core.world import NoState, Prediction, Simulator
+from foreplan.domain.terms import Atom
 from foreplan.strips.ground import GroundTask
-from foreplan.strips.rules import Atom
 
 
 def facts_in(state: int) -> Iterator[int]:

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 from foreplan.core.deadline import NEVER, Deadline, OutOfBudget
 from foreplan.core.errors import InputError, ModelError, PromptTooLong
 from foreplan.core.model import LanguageModel, ModelUnavailable, Reply, Request, Score
-from foreplan.core.threads import background_loop
 from foreplan.lm.server.chat import TOO_LONG
 from foreplan.lm.server.connection import Connection, Rejected
 from foreplan.lm.server.survey import Routes, served
+from foreplan.system.threads import background_loop
 
 T = TypeVar("T")
 

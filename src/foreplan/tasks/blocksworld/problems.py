@@ -5,15 +5,16 @@ from functools import cache
 from itertools import pairwise
 from random import Random
 
-from foreplan.core.files import Source
+from foreplan.domain.rules import ANY, Action, Domain, Literal, RuleProblem
+from foreplan.domain.terms import Atom, bound
 from foreplan.strips.pddl import read_domain
-from foreplan.strips.rules import ANY, Action, Atom, Domain, Literal, RuleProblem, bound
-from foreplan.tasks.prompts import task_text
+from foreplan.system.files import Source
+from foreplan.system.resources import package_text
 
 
 @cache
 def domain() -> Domain:
-    return read_domain(Source("blocksworld", task_text(__package__, "domain.pddl")))
+    return read_domain(Source("blocksworld", package_text(__package__, "domain.pddl")))
 
 
 def is_blocksworld(other: Domain) -> bool:

@@ -8,13 +8,14 @@ from random import Random
 from typing import NamedTuple
 
 from foreplan.core.words import listed
+from foreplan.domain.rules import Literal
+from foreplan.domain.terms import Atom
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.planner import UNLIMITED, find_plan
-from foreplan.strips.rules import Atom, Literal
+from foreplan.system.resources import package_text
 from foreplan.tasks.blocksworld.problems import from_towers, random_problem
 from foreplan.tasks.planning.facts import FactWording
 from foreplan.tasks.planning.wording import Example
-from foreplan.tasks.prompts import task_text
 from foreplan.worlds.rules import RulesWorld, literals_in
 
 _PHRASES = {
@@ -39,7 +40,7 @@ class BlocksWording(FactWording):
     def __init__(self, world: RulesWorld, example_steps: int | None = None) -> None:
         """The examples come from problems of `example_steps` steps, or else of mixed lengths."""
         super().__init__(world)
-        self.rules = task_text(__package__, "rules.txt")
+        self.rules = package_text(__package__, "rules.txt")
         self._example_steps = example_steps
 
     @property

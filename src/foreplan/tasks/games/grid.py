@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import ClassVar, Generic, TypeVar
 
-from foreplan.tasks.prompts import task_text
+from foreplan.system.resources import package_text
 
 S = TypeVar("S", bound=Hashable)
 Cell = tuple[int, int]
@@ -57,7 +57,7 @@ class GridLevel(ABC, Generic[S]):
 
     @property
     def instruction(self) -> str:
-        return task_text(__package__, f"{self.game}.txt")
+        return package_text(__package__, f"{self.game}.txt")
 
     def actions(self, state: S) -> list[str]:
         return [move for move in self.moves if self.step(state, move) != state]

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from foreplan.core.errors import InputError
-from foreplan.core.files import FilePath, read_source
 from foreplan.core.words import counted
+from foreplan.system.files import FilePath, read_source
 from foreplan.tasks.games.grid import DIRECTIONS, Cell
 from foreplan.tasks.games.sokoban import Sokoban
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from foreplan.core.errors import InputError
 from foreplan.core.seeds import stable_seed
-from foreplan.strips.rules import RuleProblem
+from foreplan.domain.rules import RuleProblem
 from foreplan.tasks.games.grid import GridLevel
 from foreplan.tasks.games.maze import random_maze
 from foreplan.tasks.games.sokoban import random_sokoban

@@ -10,8 +10,8 @@ from foreplan.core.world import Prediction, Rewards
 from foreplan.lm.judging import majority, sibling_rewards, softmax, yes_or_no
 from foreplan.lm.meter import Meter
 from foreplan.lm.sampling import read_replies
+from foreplan.system.resources import package_text
 from foreplan.tasks.logic.question import LogicQuestion, example_puzzles, normal
-from foreplan.tasks.prompts import task_text
 from foreplan.tasks.questions.question import Reasoning, TreeSettings, sentences, without_thinking
 
 FINISH = "Finish."
@@ -141,7 +141,7 @@ def _step(claim: str, move: Move, query: str) -> str:
 
 
 def _prompt(role: str, case: str) -> Chat:
-    return Chat(case, task_text(__package__, f"{role}.txt"), _examples()[role], _LABELS[role])
+    return Chat(case, package_text(__package__, f"{role}.txt"), _examples()[role], _LABELS[role])
 
 
 @cache

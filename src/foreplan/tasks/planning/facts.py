@@ -8,7 +8,8 @@ from math import prod
 from random import Random
 
 from foreplan.core.model import Chat
-from foreplan.strips.rules import ANY, Action, Atom, Condition, Effect, Literal, Variables
+from foreplan.domain.rules import ANY, Action, Condition, Effect, Literal, Variables
+from foreplan.domain.terms import Atom
 from foreplan.tasks.planning.wording import Wording, plain
 from foreplan.worlds.rules import RulesWorld, facts_in
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple
 
 from foreplan.core.model import Chat
 from foreplan.core.world import A, S
-from foreplan.tasks.prompts import task_text
+from foreplan.system.resources import package_text
 
 _NEXT = "Next step:"
 _VERDICT = "Good step?"
@@ -51,7 +51,7 @@ class Wording(ABC, Generic[S, A]):
         return next((action for action in legal if plain(self.step(action)) == plain(text)), None)
 
     def instruction(self, name: str) -> str:
-        return f"{self.rules}\n\n{task_text(__package__, name)}".strip()
+        return f"{self.rules}\n\n{package_text(__package__, name)}".strip()
 
     def next_step_prompt(self, state: S) -> Chat:
         shown = tuple((one.situation, f"{_NEXT} {one.good}.") for one in self.examples)

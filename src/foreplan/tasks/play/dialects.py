@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Protocol, Self
 
 from foreplan.core.errors import InputError
 from foreplan.core.world import Simulator
+from foreplan.system.resources import package_text
 from foreplan.tasks.planning.wording import Wording, plain
-from foreplan.tasks.prompts import task_text
 from foreplan.worlds.rules import RulesWorld
 
 VERSION = 1
@@ -186,5 +186,5 @@ def _spoken(text: str) -> str:
 
 
 def _instruction(rules: str, thinking: bool) -> str:
-    form = task_text(__package__, "turn.txt" if thinking else "short_turn.txt")
+    form = package_text(__package__, "turn.txt" if thinking else "short_turn.txt")
     return f"{rules}\n\n{form}".strip()

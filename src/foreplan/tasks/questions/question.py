@@ -12,7 +12,7 @@ from foreplan.core.errors import InputError
 from foreplan.core.model import Chat
 from foreplan.core.world import Guide, World
 from foreplan.lm.meter import Meter
-from foreplan.tasks.prompts import task_text
+from foreplan.system.resources import package_text
 
 MAX_CHARACTERS = 100_000
 NEXT_PROBLEM = "\nProblem:"
@@ -114,7 +114,9 @@ class Question(ABC):
         """`shown` has the reply to each example. The instruction is a file beside this one."""
         problems = [f"Problem: {one.problem}" for one in self.examples]
         examples = tuple(zip(problems, shown, strict=True))
-        return Chat(f"Problem: {self.text}", task_text(__package__, instruction), examples, reply)
+        return Chat(
+            f"Problem: {self.text}", package_text(__package__, instruction), examples, reply
+        )
 
     def chain_prompt(self) -> Chat:
         shown = [
@@ -126,7 +128,7 @@ class Question(ABC):
 
 @cache
 def stored_examples(package: str) -> list[Worked]:
-    return [Worked(**one) for one in json.loads(task_text(package, "examples.json"))]
+    return [Worked(**one) for one in json.loads(package_text(package, "examples.json"))]
 
 
 def sentences(text: str) -> list[str]:

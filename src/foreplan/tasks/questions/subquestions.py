@@ -10,7 +10,7 @@ from foreplan.core.world import NoState, Prediction, Rewards
 from foreplan.lm.judging import majority, sibling_rewards, yes_or_no
 from foreplan.lm.meter import Meter
 from foreplan.lm.sampling import read_replies
-from foreplan.tasks.prompts import task_text
+from foreplan.system.resources import package_text
 from foreplan.tasks.questions.question import (
     NEXT_PROBLEM,
     Question,
@@ -78,7 +78,7 @@ class Dialogue:
             idle = (case(one.problem, questions[:1], one.detour), "Useful? No")
             shown.append((first, idle, early, good)[index % 4])
         text = case(self.question.text, (step.question for step in state), asked)
-        return Chat(text, task_text(__package__, "useful.txt"), tuple(shown), "Useful?")
+        return Chat(text, package_text(__package__, "useful.txt"), tuple(shown), "Useful?")
 
     def read_question(self, reply: str) -> str | None:
         text = " ".join(without_thinking(reply).split())

@@ -3,8 +3,8 @@
 import json
 from random import Random
 
+from foreplan.domain.rules import RuleProblem
 from foreplan.strips.load import parse_problem
-from foreplan.strips.rules import RuleProblem
 
 _WORK = (
     "fetch parse clean merge index check review approve sign pack upload publish announce archive"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from random import Random
 
+from foreplan.domain.terms import Atom
 from foreplan.strips.planner import find_plan
-from foreplan.strips.rules import Atom
 from foreplan.worlds.rules import RulesWorld, literals_in
 
 _ASTRAY = 0.3

@@ -11,9 +11,10 @@ from random import Random
 from typing import Any, NamedTuple
 
 from foreplan.core.words import listed
+from foreplan.domain.rules import RuleProblem
+from foreplan.domain.terms import Atom, bound
 from foreplan.strips.load import parse_problem
-from foreplan.strips.rules import Atom, RuleProblem, bound
-from foreplan.tasks.prompts import task_text
+from foreplan.system.resources import package_text
 
 Tool = dict[str, Any]
 State = frozenset[Atom]
@@ -119,7 +120,7 @@ def execute(truth: RuleProblem, state: State, call: Atom) -> State | None:
 def random_world(seed: int, tools: int) -> ToolWorld:
     """A world of at least that many tools, and up to ten more. Takes 20 to 200."""
     random = Random(f"tool world {seed}")
-    themes = json.loads(task_text(__package__, "themes.json")).values()
+    themes = json.loads(package_text(__package__, "themes.json")).values()
     kinds = [(noun, theme) for theme in themes for noun in theme["nouns"]]
     workflows: list[Workflow] = []
     for noun, theme in random.sample(kinds, len(kinds)):

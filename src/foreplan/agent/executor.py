@@ -1,0 +1,233 @@
+"""Making one call that the gate has let through: journal it, call, wait for its effect, judge."""
+
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from time import perf_counter
+from typing import Any
+
+from foreplan.agent.calling import ASYNC_TIMEOUT, Abandoned, Caller, TimedOut
+from foreplan.agent.entry import Entry
+from foreplan.agent.footprint import Footprint
+from foreplan.agent.journal import Journal
+from foreplan.agent.observation import Observer
+from foreplan.agent.open_calls import OpenCalls
+from foreplan.agent.outcome import Stop
+from foreplan.agent.plans import Move
+from foreplan.agent.settings import Settings
+from foreplan.agent.tools.parameters import part_of
+from foreplan.agent.tools.toolbox import Inputs, Toolbox
+from foreplan.core.deadline import Deadline
+from foreplan.core.errors import NoEffect
+from foreplan.domain.rules import Literal
+from foreplan.domain.state import State
+from foreplan.domain.terms import Binding, Facts, is_new
+from foreplan.knowledge.hypothesis import GUESS, MODEL
+
+
+@dataclass
+class Execution:
+    """A call in the making, with what the journal does not keep."""
+
+    move: Move
+    entry: Entry
+    before: State
+    result: Any = None
+    error: str = ""
+    seconds: float = 0.0
+    has_no_effect: bool = False
+    """Whether the tool itself has said so."""
+
+
+class Executor:
+    def __init__(
+        self,
+        toolbox: Toolbox,
+        inputs: Inputs,
+        settings: Settings,
+        journal: Journal,
+        open_calls: OpenCalls,
+        observer: Observer,
+        caller: Caller,
+    ) -> None:
+        self._toolbox, self._inputs, self._settings = toolbox, inputs, settings
+        self._journal, self._open_calls = journal, open_calls
+        self._observer, self._caller = observer, caller
+        self.thread: Future[Any] | None = None
+        """A sync call that nobody waits for any more, and that is still running."""
+
+    def begin(
+        self, move: Move, footprint: Footprint, risk: str, is_clear: Callable[[], bool]
+    ) -> Execution | None:
+        """Journal the intent. None if another run has meanwhile put something in the way."""
+        tool, rule, state = self._toolbox.tools[move.action.name], move.rule, self._observer.state
+        given = self._inputs.objects.get(tool.name, {})
+        entry = Entry(
+            tool.name,
+            dict(zip(tool.parameters, move.values, strict=False)),
+            move.values[move.action.arity :],
+            tool.action.idempotent,
+            rule.source,
+            rule.confidence * rule.reliability,
+            risk,
+            move.predicted,
+            list(move.served),
+            footprint,
+            until=self._caller.time() + self._within(move),
+            repeatable=tool.action.idempotent or tool.action.irreversible is False,
+            options={name: value for name, value in given.items() if name in tool.optional},
+            borrowed=list(move.borrowed),
+            before=self._usable_facts(move, state),
+        )
+        is_journalled = self._journal.begin_call(entry, tool.version, is_clear)
+        return Execution(move, entry, state) if is_journalled else None
+
+    def finish(
+        self, execution: Execution, repeated: Collection[int], deadline: Deadline
+    ) -> Binding:
+        """Make the call and journal what came of it. Gives the names of the objects that it made.
+
+        Raises:
+            Stop: The call is still running, or its outcome cannot be observed.
+        """
+        entry = execution.entry
+        self._call(execution, deadline)
+        if execution.has_no_effect:
+            entry.is_running = False
+            self._journal.record(entry)
+        changes = self._await_effect(execution, deadline)
+        made = self._judge(execution, changes)
+        self._journal.record(entry, teaches=True)
+        self._open_calls.supersede(entry, repeated)
+        self._open_calls.add(entry)
+        return made
+
+    def _call(self, execution: Execution, deadline: Deadline) -> None:
+        move, entry = execution.move, execution.entry
+        tool, within = self._toolbox.tools[entry.tool], self._within(move)
+        call = tool.prepare(move.values, self._inputs.values.get(tool.name, {}))
+        timeout, started = tool.timeout or self._settings.timeout, perf_counter()
+        with suppress(TimedOut):
+            self._attempt(execution, partial(self._caller, call, timeout))
+        if entry.status == "timeout":
+            execution.error = f"no answer in {timeout or ASYNC_TIMEOUT:.3g} s"
+        entry.until = self._caller.time() + within
+        if thread := self.thread:
+            self._journal.record(entry)
+            with suppress(TimedOut):
+                seconds = min(within, deadline.remaining())
+                self._attempt(execution, partial(self._caller.join, thread, seconds))
+        execution.seconds = perf_counter() - started
+        if self.thread:
+            raise Stop("error", f"{entry.footprint.call} timed out, and is still running")
+
+    def _attempt(self, execution: Execution, call: Callable[[], Any]) -> None:
+        entry, self.thread = execution.entry, None
+        try:
+            execution.result = call()
+        except Abandoned as abandoned:
+            self.thread = abandoned.thread
+            entry.status = "timeout" if isinstance(abandoned, TimedOut) else "interrupted"
+            entry.raised = True
+            if self.thread and not isinstance(abandoned, TimedOut):
+                self._journal.record(entry)
+            raise
+        except Exception as error:
+            execution.has_no_effect = isinstance(error, NoEffect)
+            entry.status = "no_effect" if execution.has_no_effect else "error"
+            entry.raised, execution.error = True, self._observer.in_words(error)
+
+    def _await_effect(self, execution: Execution, deadline: Deadline) -> list[Literal]:
+        """What the call changed, as far as that can be told from the world's own doing."""
+        entry, observer, before = execution.entry, self._observer, execution.before
+        changes = before.changes_to(observer.look())
+        is_slow = not entry.idempotent or self._toolbox.tools[entry.tool].within is not None
+        if not is_slow or execution.has_no_effect or self._has_shown_itself(execution, changes):
+            return changes
+        predicates = {change.atom[0] for change in entry.predicted}
+        for looks in count():
+            is_late = observer.at > entry.until or not deadline.remaining()
+            if is_late or entry.shown(entry.predicted, observer.state) is not None:
+                break
+            news = observer.state.changes_to(observer.look_later(looks, entry.until))
+            # Whatever changes at another moment than the predicted facts is somebody else's work.
+            if any(change.atom[0] in predicates for change in news):
+                has_begun = any(change.atom[0] in predicates for change in changes)
+                changes = [*changes, *news] if has_begun else news
+        return [change for change in before.changes_to(observer.state) if change in changes]
+
+    def _has_shown_itself(self, execution: Execution, changes: list[Literal]) -> bool:
+        """Whether there is nothing to wait for, since no trusted rule says what is to come."""
+        entry = execution.entry
+        if not entry.predicted:
+            return True
+        objects = set(entry.arguments.values())
+        is_its_own = any(not objects or objects.intersection(atom[1:]) for atom, _ in changes)
+        return entry.source in (MODEL, GUESS) and not entry.raised and is_its_own
+
+    def _judge(self, execution: Execution, changes: list[Literal]) -> Binding:
+        move, entry, after = execution.move, execution.entry, self._observer.state
+        made = self._results(execution, after)
+        entry.rename(made)
+        if made:
+            known = {name for fact in execution.before.facts for name in fact[1:]}
+            entry.made = [name for name in made.values() if name not in known]
+        others = self._open_calls.late_effects(after).difference(entry.predicted)
+        entry.observed = [change for change in changes if change not in others]
+        is_complete = entry.shown(entry.predicted, after) == {}
+        if move.action.has_rules:
+            # Using up what it needs is no work.
+            work = [change for change in entry.predicted if change.holds] or entry.predicted
+            entry.worked = is_complete or any(map(after.holds, work))
+        else:
+            entry.worked = is_complete or (bool(entry.observed) and not entry.raised)
+        if is_complete:
+            entry.status = "done" if set(entry.observed) <= set(entry.predicted) else "differed"
+        else:
+            entry.status = entry.status or ("differed" if entry.worked else "no_effect")
+        is_seen = is_complete or entry.shown(entry.served, after) == {}
+        is_settled = self._has_shown_itself(execution, entry.observed) and not entry.raised
+        is_closed = is_seen or is_settled or execution.has_no_effect
+        entry.is_running, entry.is_open = False, not (is_closed or entry.idempotent)
+        # The effect seldom follows an error, but a fact that is to be put back must not be missed.
+        is_over = is_closed or (entry.status == "error" and not entry.borrowed)
+        if execution.has_no_effect or (entry.idempotent and is_over):
+            entry.until = 0.0
+        return made
+
+    def _results(self, execution: Execution, after: State) -> Binding:
+        """The objects that the call's result names. Only those that are observed count."""
+        entry, action, before = execution.entry, execution.move.action, execution.before
+        if not action.results:
+            return {}
+        # By way of the observation's own text, so that a secret stays one.
+        seen = {name: name for fact in after.facts - before.facts for name in fact[1:]}
+        if not action.has_rules:
+            old = {name for fact in (*before.facts, entry.call) for name in fact[1:]}
+            seen = {name: name for name in seen if name not in old}
+        names = [part_of(execution.result, result.split(".")[1:]) for result in action.results]
+        pairs = zip(entry.derived[-len(names) :], names, strict=True)
+        made = {new: seen[name] for new, name in pairs if name in seen and is_new(new)}
+        if len(made) < len(names):
+            shown = entry.shown(entry.predicted, after) or entry.shown(entry.served, after)
+            return {**(shown or {}), **made}
+        return made
+
+    def _within(self, move: Move) -> float:
+        within = self._toolbox.tools[move.action.name].within
+        return self._settings.within if within is None else within
+
+    def _usable_facts(self, move: Move, state: State) -> Facts:
+        """Those that the rules or the goal name, and those that a rule could be learned from."""
+        action, objects = move.action, set(move.values)
+        named = self._toolbox.vocabulary.used.union(
+            atom[0] for atom, _ in (*action.precondition, *action.effect)
+        )
+        if action.has_rules:
+            return frozenset([f for f in state.facts if f[0] in named or objects.issuperset(f[1:])])
+        return frozenset(
+            [f for f in state.facts if f[0] in named or not f[1:] or objects.intersection(f[1:])]
+        )

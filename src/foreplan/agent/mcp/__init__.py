@@ -1,0 +1,1 @@
+"""Tools and observations on MCP servers, and foreplan as such a server."""

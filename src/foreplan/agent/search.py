@@ -1,0 +1,341 @@
+"""From hypotheses to a plan, on a ground task that is kept from step to step."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from foreplan.agent.arguments import free_parameters
+from foreplan.agent.domains import Domains
+from foreplan.agent.plans import Move
+from foreplan.agent.tools.toolbox import Inputs, Toolbox
+from foreplan.core.deadline import Deadline, OutOfBudget
+from foreplan.core.errors import InputError
+from foreplan.domain.rules import ANY, Action, Literal, RuleProblem
+from foreplan.domain.state import State
+from foreplan.domain.terms import (
+    NEW_OBJECTS,
+    UNSPECIFIED,
+    Atom,
+    Facts,
+    Placeholder,
+    is_new,
+    is_variable,
+    variables_of,
+)
+from foreplan.knowledge.hypothesis import Hypothesis
+from foreplan.knowledge.relevance import relevant
+from foreplan.strips.planner import UNLIMITED
+from foreplan.worlds.amended import (
+    AmendedTask,
+    Amendment,
+    Operator,
+    Query,
+    Undecided,
+    Unnumbered,
+    Variant,
+)
+
+# Predicates of the search's own, which no rule or observation can name.
+_UNMADE, _OPTION, _LOST, _REACHED = map(Placeholder, ("unmade", "option", "lost", "reached"))
+_UNIT, _DEAREST = 1000, 2**40
+_MOST_RULES = 4096
+_FEW_CALLS = 5_000
+# A search for a route that loses less gives up after some tenths of a second.
+_DETOUR_WORK = 200_000_000
+
+
+class Losses(Enum):
+    """What a search does about the calls that take a fact away."""
+
+    AVOID = auto()
+    PUT_BACK = auto()
+    MINIMISE = auto()
+    """Put it back, or else pay a price that is higher than any step's."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """One search."""
+
+    hypotheses: Sequence[Hypothesis]
+    state: State
+    goal: Sequence[Literal]
+    inputs: Inputs
+    proof_work: int
+    deadline: Deadline
+    forbids: Callable[[Move], bool] | None
+    loses: Callable[[Move], Sequence[Atom]]
+    """The facts that a call takes away without a reason."""
+    barred: Collection[Atom] = ()
+    losses: Losses | None = None
+    at_stake: Collection[Atom] = ()
+    """The facts that the cheapest plan loses."""
+
+    @property
+    def restores(self) -> bool:
+        return self.losses in (Losses.PUT_BACK, Losses.MINIMISE)
+
+
+class Search:
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
+        actions = toolbox.actions.values()
+        self._unit = min((_cost(action) for action in actions if _cost(action)), default=1.0)
+        self._makes_objects = any(action.results for action in actions)
+        self._bases: dict[Hashable, Action] = {}
+        self._ranging: set[Hashable] = set()
+        """The keys of those with a parameter that neither a precondition nor the run fixes."""
+        self._last: dict[str, tuple[Hypothesis, Mapping[str, str], Variant]] = {}
+        self._task: AmendedTask | None = None
+        self.groundings = 0
+
+    def plan(self, question: Question) -> list[Move] | None:
+        state, goal = question.state, question.goal
+        usable = [rule for rule in question.hypotheses if _is_checkable(rule.action, state)]
+        rules = relevant(usable, goal, {f[0] for f in state.facts} if question.restores else ())
+        variants = self._variants(rules, question.inputs)
+        start = state.facts.union(self._unmade(goal), self._options(rules, variants, question))
+        if variables := variables_of(atom for atom, _ in goal):
+            parameters = tuple((name, ANY) for name in variables)
+            finish = Action("", parameters, tuple(goal), (Literal((_REACHED,)),), (0,))
+            variants.append(Variant((_REACHED, *goal), finish, finish, 0))
+        work, more = _DETOUR_WORK if question.restores else UNLIMITED, frozenset[Atom]()
+        while True:
+            task = self._grounded(variants, question, start, more)
+            try:
+                query = _query(task, rules, variants, start, question)
+                steps = task.search(query, work, question.proof_work, question.deadline)
+            except Unnumbered as lack:
+                more |= lack.facts
+                continue
+            except Undecided:
+                question.deadline.check()
+                if question.restores:
+                    return None
+                raise OutOfBudget("the search filled its memory") from None
+            if steps is None:
+                return None
+            return [Move(rules[at], values) for at, values in steps if at < len(rules)]
+
+    def attainable(self, question: Question, about: Collection[str]) -> list[Literal]:
+        """All that the hypotheses could bring about: in a large world, only `about` these."""
+        objects = {*about, *[name for fact in question.state.facts for name in fact[1:]]}
+        options = []
+        for action in (rule.action for rule in question.hypotheses):
+            names = free_parameters(action)
+            values = objects if len(objects) ** len(names) <= _FEW_CALLS else about
+            options += [
+                (_OPTION, _slot(action, n), v) for n in names for v in (*values, UNSPECIFIED)
+            ]
+        self._task, variants = None, self._variants(question.hypotheses, question.inputs)
+        start = question.state.facts.union(options, self._unmade(question.goal))
+        task = self._grounded(variants, question, start, frozenset())
+        found = dict.fromkeys(
+            effect for variant in variants for effect in task.effects(variant.key)
+        )
+        return [e for e in found if not any(isinstance(term, Placeholder) for term in e.atom)]
+
+    def problem(self, question: Question) -> RuleProblem:
+        """Its objects come from the goal, the rules, the run's arguments and the observation."""
+        return self._problem(question, question.state.facts)
+
+    def _problem(self, question: Question, facts: Facts) -> RuleProblem:
+        toolbox = self._toolbox
+        named = [name for atom, _ in question.goal for name in atom[1:] if not is_variable(name)]
+        given = [name for some in question.inputs.objects.values() for name in some.values()]
+        observed = [name for fact in facts for name in fact[1:]]
+        unnamed = (*self._new_objects(question.goal), UNSPECIFIED)
+        names = sorted({*given, *named, *toolbox.constants, *observed}.difference(unnamed))
+        objects = dict.fromkeys(names, frozenset(ANY))
+        for kind, parameter in toolbox.types.items():
+            for name in filter(parameter.fits, names if kind != ANY else ()):
+                objects[name] = objects[name].union(kind)
+        objects |= dict.fromkeys(unnamed, frozenset(toolbox.domain.types))
+        return RuleProblem(
+            "goal", toolbox.domain, tuple(sorted(facts)), tuple(question.goal), objects
+        )
+
+    def _options(
+        self, rules: Sequence[Hypothesis], variants: Sequence[Variant], question: Question
+    ) -> Iterator[Atom]:
+        """A fact for each object that a free parameter may take."""
+        pairs = zip(rules, variants, strict=True)
+        if not (ranging := [rule for rule, variant in pairs if variant.key in self._ranging]):
+            return
+        domains = Domains(
+            [rule.action for rule in rules],
+            question.goal,
+            question.state,
+            question.inputs.objects,
+            self._new_objects(question.goal),
+            question.at_stake if question.restores else None,
+        )
+        for rule in ranging:
+            base = rule.base or rule.action
+            options = domains.of(base.restated(base.precondition, rule.action.effect))
+            for (name, _), value in zip(base.parameters, rule.only or (), strict=False):
+                options.get(name, set()).add(value)
+            for name, values in options.items():
+                yield from ((_OPTION, _slot(base, name), value) for value in values)
+
+    def _variants(self, rules: Iterable[Hypothesis], inputs: Inputs) -> list[Variant]:
+        if len(self._bases) > _MOST_RULES:
+            self._bases, self._ranging, self._last, self._task = {}, set(), {}, None
+        return [self._variant(rule, inputs.objects.get(rule.action.name, {})) for rule in rules]
+
+    def _variant(self, rule: Hypothesis, given: Mapping[str, str]) -> Variant:
+        name, base = rule.action.name, rule.base or rule.action
+        if (last := self._last.get(name)) and last[:2] == (rule, given):
+            return last[2]
+        tool = self._toolbox.actions[name]
+        key: Hashable = name if base is tool else (name, base.precondition, base.effect)
+        key = (key, *given.items()) if given else key
+        if key not in self._bases:
+            self._bases[key] = self._prepared(base, base, given)
+            if any(name[1:] not in given for name in free_parameters(base)):
+                self._ranging.add(key)
+        grounded = self._bases[key]
+        action = grounded if rule.action is base else self._prepared(rule.action, base, given)
+        own = _cost(tool) / self._unit
+        cost = min(round(_UNIT * (own + rule.surcharge(own, 1.0) + rule.penalty)), _DEAREST)
+        self._last[name] = rule, given, Variant(key, grounded, action, cost)
+        return self._last[name][2]
+
+    def _prepared(self, action: Action, base: Action, given: Mapping[str, str]) -> Action:
+        """With every parameter bound. A result is an object that does not exist until the call."""
+        needs = [need for need in action.precondition if set(need.atom).isdisjoint(action.results)]
+        own = [name for name, _ in action.parameters[: action.arity]]
+        needs += [Literal(("=", name, given[name[1:]])) for name in own if name[1:] in given]
+        free = [name for name in free_parameters(base) if name[1:] not in given]
+        needs += [Literal((_OPTION, _slot(action, name), name)) for name in free]
+        effect = list(action.effect)
+        if self._makes_objects:
+            needs += [Literal((_UNMADE, name), False) for name in free]
+            used = variables_of(atom for atom, _ in effect)
+            made = [name for name in action.results if name in used]
+            needs += [Literal((_UNMADE, name)) for name in made]
+            effect += [Literal((_UNMADE, name), False) for name in made]
+            needs += [Literal(("=", n, NEW_OBJECTS[0])) for n in action.results if n not in made]
+            needs += [Literal(("=", a, b), False) for a in made for b in made if a < b]
+        return action._replace(precondition=tuple(needs), effect=tuple(effect), has_rules=True)
+
+    def _grounded(
+        self, variants: Sequence[Variant], question: Question, start: Facts, more: Facts
+    ) -> AmendedTask:
+        """The kept task if it will do, or else a new one that also numbers `more` facts."""
+        task = self._task
+        if task and not more and all(variant.key in task.operators for variant in variants):
+            return task
+        read = {atom[0] for v in variants for atom, _ in (*v.action.precondition, *v.base.effect)}
+        read.update(atom[0] for atom, _ in question.goal)
+        problem = replace(self._problem(question, State(start).about(read).facts | more), goal=())
+        try:
+            self._task = AmendedTask(problem, variants, question.deadline)
+        except InputError as limit:  # In the middle of a run, the steps so far must be reported.
+            raise OutOfBudget(str(limit).partition(": ")[2].rstrip(".")) from None
+        self.groundings += 1
+        return self._task
+
+    def _new_objects(self, goal: Sequence[Literal]) -> tuple[str, ...]:
+        return NEW_OBJECTS[: len(goal) + 1] if self._makes_objects else ()
+
+    def _unmade(self, goal: Sequence[Literal]) -> list[Atom]:
+        return [(_UNMADE, name) for name in self._new_objects(goal)]
+
+
+def is_barred(call: Atom, patterns: Iterable[Atom]) -> bool:
+    """A new object counts as any other, or one order after another would be made and paid for."""
+    return any(
+        all(
+            mine == its or is_new(mine) or is_variable(its)
+            for mine, its in zip(call, pattern, strict=False)
+        )
+        for pattern in patterns
+    )
+
+
+def _query(
+    task: AmendedTask,
+    rules: list[Hypothesis],
+    variants: list[Variant],
+    start: Facts,
+    asked: Question,
+) -> Query:
+    """A call that takes a fact away leaves a marker, which the goal wants gone."""
+    barred: dict[str, list[Atom]] = {}
+    for call in asked.barred:
+        barred.setdefault(call[0], []).append(call)
+    restorable = {
+        e.atom for v in variants if asked.restores for e in task.effects(v.key) if e.holds
+    }
+    variants, markers = variants.copy(), dict[Atom, Atom]()
+    for at, rule in enumerate(rules):
+        patterns = barred.get(rule.action.name, [])
+        is_amended = patterns or asked.forbids or asked.losses or rule.action.results
+        if not is_amended and rule.only is None:
+            continue
+        calls = {}
+        for values in task.calls(variants[at].key):
+            move = Move(rule, values)
+            if _is_left_out(move, patterns) or (asked.forbids and asked.forbids(move)):
+                continue
+            lost = asked.loses(move) if asked.losses else ()
+            if asked.losses is Losses.MINIMISE or restorable.issuperset(lost):
+                marks = [Literal(markers.setdefault(fact, (_LOST, *fact))) for fact in lost]
+                calls[values] = Amendment(_in_order(move), marks)
+        variants[at] = variants[at]._replace(calls=calls)
+    goal = list(asked.goal)
+    if len(variants) > len(rules):
+        goal = [Literal((_REACHED,))]
+        if markers:
+            variants[-1] = variants[-1]._replace(calls=_finishes(task, variants[-1], markers))
+    dearest, operators = max((variant.cost for variant in variants), default=0), []
+    for fact, marker in markers.items():
+        # The goal has to be reached again, since putting the fact back may have undone it.
+        effect = [Literal(marker, False), Literal((_REACHED,), False)]
+        operators.append(Operator([Literal(marker), Literal(fact)], effect, 0))
+        if asked.losses is Losses.MINIMISE:
+            operators.append(Operator([Literal(marker)], effect, min(100 * dearest, _DEAREST)))
+        goal.append(Literal(marker, False))
+    return Query(variants, start, goal, operators, list(markers.values()))
+
+
+def _finishes(
+    task: AmendedTask, finish: Variant, markers: Mapping[Atom, Atom]
+) -> dict[Atom, Amendment]:
+    """Tells the search early which objects cannot meet the goal without a loss of their own."""
+    gone: dict[str, list[Literal]] = {}
+    for fact, marker in markers.items():
+        gone.setdefault(fact[1] if fact[1:] else "", []).append(Literal(marker, False))
+    return {
+        values: Amendment([need for name in values for need in gone.get(name, ())], ())
+        for values in task.calls(finish.key)
+    }
+
+
+def _in_order(move: Move) -> list[Literal]:
+    """New objects are all alike, so they are taken in order."""
+    made = move.values[len(move.values) - len(move.action.results) :]
+    earlier = [NEW_OBJECTS[at - 1] for at in map(NEW_OBJECTS.index, made) if at]
+    return [Literal((_UNMADE, name), False) for name in earlier if name not in made]
+
+
+def _is_left_out(move: Move, barred: list[Atom]) -> bool:
+    if move.rule.only is not None:
+        return move.call[1:] != move.rule.only
+    return is_barred(move.call, barred)
+
+
+def _slot(action: Action, parameter: str) -> str:
+    return f"{action.name} {parameter}"
+
+
+def _is_checkable(action: Action, state: State) -> bool:
+    """A `not` on a predicate that is only partly observed can never be known to hold."""
+    return not state.partial or all(
+        on or a[0] not in state.partial for a, on in action.precondition
+    )
+
+
+def _cost(action: Action) -> float:
+    return float(sum(term for term in action.cost if not isinstance(term, tuple)))

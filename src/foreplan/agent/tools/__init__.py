@@ -1,0 +1,1 @@
+"""Functions as tools: their parameters, their rules, and the files that hold them."""

@@ -1,0 +1,1 @@
+"""Terms, rules, states, goals and transitions, and the one syntax in which people write them."""

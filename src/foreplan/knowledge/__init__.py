@@ -1,0 +1,1 @@
+"""What is known of each tool, and the stages by which a planner falls back on bolder guesses."""

@@ -1,0 +1,1 @@
+"""Plumbing that any program needs: files, JSON, SQLite, threads, time and settings."""
