@@ -159,7 +159,7 @@ def test_a_hidden_change_to_a_fact_that_no_rule_changes_is_planned_around():
     def send(x):
         state.add(f"sent({x})")
 
-    agent = fp.Agent([pack_fast, pack, send], lambda: state)
+    agent = fp.Agent([pack_fast, pack, send], lambda: state, within=0)
     assert "pack_fast also removes open(?x)" in agent.run(["sent(a)"]).reason
     assert [step.call for step in agent.run(["sent(b)"]).steps] == ["pack(b)", "send(b)"]
 
@@ -206,7 +206,7 @@ def test_an_observation_that_fails_is_retried_and_then_confirms_nothing():
             raise OSError("down")
         return world.state
 
-    outcome = fp.Agent(world.tools(), observe, backoff=0).run(["goal"])
+    outcome = fp.Agent(world.tools(), observe, backoff=0, within=0).run(["goal"])
     assert (outcome.status, outcome.verified, world.calls) == ("error", False, ["a"])
     assert "OSError: down" in outcome.reason
 

@@ -306,7 +306,7 @@ def test_a_new_order_is_no_way_around_a_refusal_or_a_broken_tool(refused):
     def ship(order: int):
         fail()
 
-    settings = {"approve": lambda _: not refused, "backoff": 0}
+    settings = {"approve": lambda _: not refused, "backoff": 0, "within": 0}
     agent = fp.Agent([create, pay, ship], lambda: {"order": orders}, **settings)
     for _ in range(2):
         outcome = agent.run(["shipped(?order)"], max_steps=30)

@@ -38,7 +38,9 @@ def run(cli, tmp_path):
     def run_agent(*flags):
         (tmp_path / "tools.py").write_text(TOOLS)
         reports = "--report", "run.html", "--report", "run.json"
-        done = cli("run", "tools.py", "--goal", "live(v1)", "--tries", 1, *reports, *flags)
+        done = cli(
+            "run", "tools.py", "--goal", "live(v1)", "--tries", 1, "--within", 0, *reports, *flags
+        )
         assert done.returncode in (0, 1) and "\x1b" not in done.stdout + done.stderr, done.stderr
         return json.loads((tmp_path / "run.json").read_text())
 

@@ -18,14 +18,19 @@ from foreplan.agent.open_calls import OpenCalls
 from foreplan.agent.outcome import Stop
 from foreplan.agent.plans import Move
 from foreplan.agent.settings import Settings
+from foreplan.agent.timeline import Timeline, in_brief
 from foreplan.agent.tools.parameters import part_of
 from foreplan.agent.tools.toolbox import Inputs, Toolbox
 from foreplan.core.deadline import Deadline
 from foreplan.core.errors import NoEffect
 from foreplan.domain.rules import Literal
 from foreplan.domain.state import State
+from foreplan.domain.syntax import as_changes
 from foreplan.domain.terms import Binding, Facts, is_new
 from foreplan.knowledge.hypothesis import GUESS, MODEL
+
+# A wait that ends sooner than this many looks take is not worth a line of the timeline.
+_QUIET_LOOKS = 6
 
 
 @dataclass
@@ -52,10 +57,11 @@ class Executor:
         open_calls: OpenCalls,
         observer: Observer,
         caller: Caller,
+        timeline: Timeline,
     ) -> None:
         self._toolbox, self._inputs, self._settings = toolbox, inputs, settings
         self._journal, self._open_calls = journal, open_calls
-        self._observer, self._caller = observer, caller
+        self._observer, self._caller, self._timeline = observer, caller, timeline
         self.thread: Future[Any] | None = None
         """A sync call that nobody waits for any more, and that is still running."""
 
@@ -144,14 +150,19 @@ class Executor:
         """What the call changed, as far as that can be told from the world's own doing."""
         entry, observer, before = execution.entry, self._observer, execution.before
         changes = before.changes_to(observer.look())
-        is_slow = not entry.idempotent or self._toolbox.tools[entry.tool].within is not None
-        if not is_slow or execution.has_no_effect or self._has_shown_itself(execution, changes):
+        if _is_over(execution) or self._has_shown_itself(execution, changes):
             return changes
         predicates = {change.atom[0] for change in entry.predicted}
         for looks in count():
             is_late = observer.at > entry.until or not deadline.remaining()
             if is_late or entry.shown(entry.predicted, observer.state) is not None:
                 break
+            if looks == _QUIET_LOOKS:
+                within, expected = (
+                    self._within(execution.move),
+                    in_brief(as_changes(entry.predicted)),
+                )
+                self._timeline.add("wait", f"up to {within:g} s for {expected}")
             news = observer.state.changes_to(observer.look_later(looks, entry.until))
             # Whatever changes at another moment than the predicted facts is somebody else's work.
             if any(change.atom[0] in predicates for change in news):
@@ -192,9 +203,7 @@ class Executor:
         is_settled = self._has_shown_itself(execution, entry.observed) and not entry.raised
         is_closed = is_seen or is_settled or execution.has_no_effect
         entry.is_running, entry.is_open = False, not (is_closed or entry.idempotent)
-        # The effect seldom follows an error, but a fact that is to be put back must not be missed.
-        is_over = is_closed or (entry.status == "error" and not entry.borrowed)
-        if execution.has_no_effect or (entry.idempotent and is_over):
+        if _is_over(execution) or (entry.idempotent and is_closed):
             entry.until = 0.0
         return made
 
@@ -231,3 +240,13 @@ class Executor:
         return frozenset(
             [f for f in state.facts if f[0] in named or not f[1:] or objects.intersection(f[1:])]
         )
+
+
+def _is_over(execution: Execution) -> bool:
+    """Whether the call needs no waiting for: it had no effect, or failed and can be made again.
+
+    A fact that is to be put back must not go unnoticed, though, even after an error.
+    """
+    entry = execution.entry
+    may_repeat = entry.idempotent and entry.status == "error" and not entry.borrowed
+    return execution.has_no_effect or may_repeat

@@ -64,6 +64,7 @@ class Loop:
             self._open_calls,
             run.observer,
             run.caller,
+            run.timeline,
         )
         self._gate: Gate | None = None
         self._goal: list[str] = []
@@ -136,7 +137,7 @@ class Loop:
                 if not self._wait(gate.threatened_until(state)):
                     return Stop("solved", "the goal is observed to hold")
             elif not self._plan and not self._replan(gate, state):
-                if not self._wait(self._open_calls.unseen_until()):
+                if not self._wait(self._open_calls.hopeful_until(gate.goal.unmet(state))):
                     return self._planner.give_up(gate, state, self._deadline)
             elif self._run.dry_run:
                 question = gate.check(self._plan, state).question
@@ -190,6 +191,8 @@ class Loop:
         if until is None or self._run.dry_run:
             return False
         self._deadline.check()
+        if not self._looks:
+            self._timeline.add("wait", "for another call, which may still take effect")
         self._looks += 1
         until = min(until, self._run.caller.time() + self._deadline.remaining())
         self._look_again(lambda: self._observer.look_later(self._looks, until))

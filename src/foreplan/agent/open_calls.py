@@ -11,6 +11,7 @@ from foreplan.agent.outcome import Request, Stop
 from foreplan.agent.plans import Move
 from foreplan.domain.rules import Literal
 from foreplan.domain.state import State
+from foreplan.domain.terms import unify
 
 
 class OpenCalls:
@@ -22,8 +23,6 @@ class OpenCalls:
         self._by_key: dict[str, list[Entry]] = {}
         self._unseen: list[Entry] = []
         """Its own, whose effect would still be credited to them."""
-        self._pending: list[Entry] = []
-        """Its own idempotent ones that may land late. They are waited for only where it matters."""
         self._in_this_plan: set[int] = set()
         self._repeated: dict[int, Entry] = {}
         self._running: list[Entry] = []
@@ -50,8 +49,6 @@ class OpenCalls:
                 self._by_key.setdefault(key, []).append(entry)
         if entry.is_open or (entry.idempotent and entry.until):
             self._unseen.append(entry)
-            if entry.idempotent:
-                self._pending.append(entry)
 
     def forget_plan(self) -> None:
         """From here on, a call like one that was made is a repeat, not a part of the same plan."""
@@ -68,13 +65,10 @@ class OpenCalls:
                 entry.made += made.values()
                 entry.status, entry.observed, entry.worked = "done", entry.predicted, True
                 self._unseen.remove(entry)
-                self._pending = [other for other in self._pending if other is not entry]
                 entry.is_open, entry.until = False, 0.0
                 self._journal.record(entry, teaches=True)
                 self.supersede(entry, ())
                 yield entry
-            elif not entry.is_open and entry.until < self._observer.at:
-                self._unseen.remove(entry)
 
     def late_effects(self, state: State) -> set[Literal]:
         """What earlier calls have done at last, which is not the latest call's doing."""
@@ -118,14 +112,11 @@ class OpenCalls:
         """Until when another call must be waited for, before the step or the question about it."""
         waits = [
             entry
-            for entry in self._recent
+            for entry in (*self._recent, *self._unseen)
             if entry.footprint.overlaps(footprint) and entry.shown(entry.served, state) is None
         ]
-        waits += [entry for entry in self._pending if _undoes(move.changes, entry.predicted)]
         if question:
             waits += [self._repeated[number] for number in question.doubts]
-        if question or not move.action.idempotent:
-            waits += [entry for entry in self._unseen if entry.idempotent]
         for entry in self._running:
             facts = {change.atom for change in (*move.changes, *move.needs)}
             touches = any(change.atom in facts for change in entry.predicted)
@@ -133,17 +124,25 @@ class OpenCalls:
                 return self._end_of(entry)
         return self._latest(waits)
 
-    def unseen_until(self) -> float | None:
-        """Until when a call of this run may still bring the goal nearer."""
-        return self._latest(self._unseen)
+    def hopeful_until(self, lacking: Sequence[Literal]) -> float | None:
+        """Until when a call of any run may still bring about one of these."""
+        self._read_journal()
+
+        def helps(entry: Entry) -> bool:
+            pairs = ((wanted, change) for wanted in lacking for change in entry.predicted)
+            return any(w.holds == c.holds and unify(w.atom, c.atom) is not None for w, c in pairs)
+
+        if any(helps(entry) and not entry.status for entry in self._running):
+            return math.inf
+        return self._latest([*self._unseen, *filter(helps, self._recent)])
 
     def threatened_until(self, facts: Sequence[Literal]) -> float | None:
-        """Until when a call that nobody waits for may still undo one of these."""
+        """Until when a call that nobody waits for any more may still undo one of these."""
         self._read_journal()
         for entry in self._running:
             if entry.status and _undoes(entry.predicted, facts):
                 return self._end_of(entry)
-        return self._latest([entry for entry in self._pending if _undoes(entry.predicted, facts)])
+        return self._latest([entry for entry in self._unseen if _undoes(entry.predicted, facts)])
 
     def reopen_undone(self, refused: Collection[int]) -> None:
         """At the end of a failed run, keep the next from making again what was made and is gone."""
@@ -168,8 +167,7 @@ class OpenCalls:
         if self._dry_run:
             self._crashed = [entry for entry in crashed if entry.is_open]
         ended, self._lesson = self._journal.calls_since(self._lesson)
-        recent = (*self._recent, *[entry for entry in ended if not entry.idempotent])
-        self._recent = [entry for entry in recent if entry.until >= self._observer.at]
+        self._recent = [e for e in (*self._recent, *ended) if e.until >= self._observer.at]
 
     def _note_crash(self, entry: Entry) -> None:
         entry.status = entry.status or "interrupted"

@@ -18,7 +18,7 @@ Status = Literal[
     "error",
 ]
 StepStatus = Literal["done", "differed", "no_effect", "error", "timeout", "interrupted"]
-Kind = Literal["resume", "plan", "replan", "approval", "step", "change", "learned", "stop"]
+Kind = Literal["resume", "plan", "replan", "approval", "wait", "step", "change", "learned", "stop"]
 
 
 @dataclass(frozen=True)

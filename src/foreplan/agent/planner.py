@@ -35,6 +35,7 @@ from foreplan.strips.planner import SHORT_PROOF, find_plan
 # A replan looks for a cheaper plan than its first for about a millisecond.
 _REPLAN_PROOF = 200_000
 _MOST_REVIEWS = 200
+_SUSPECTS = 3
 _ANY_OBJECT = Variable("?")
 
 
@@ -209,17 +210,18 @@ class Planner:
                 yield "declare its rules, give a model, or allow experiments in a sandbox"
 
     def _suspects(self, situation: Situation) -> Iterator[str]:
-        """The facts that an experiment would have changed."""
-        failures = self._failures.states
-        attainable = situation.attainable(situation.corrected) if failures else []
+        """The facts that an experiment would have changed, the likeliest first."""
+        if not (failures := self._failures.states):
+            return
+        attainable, doubts = situation.attainable(situation.corrected), dict[Literal, float]()
         for call, states in failures.items():
             tool = self._toolbox.actions[call[0]]
-            effects = {atom[0] for atom, _ in (*tool.effect, *situation.goal)}
-            doubts = suspects(
-                tool, call, states, [a for a in attainable if a.atom[0] not in effects]
-            )
-            if likely := sorted((need for need in doubts if need.holds), key=doubts.__getitem__):
-                yield f"every failure lacked {in_brief([as_call(need.atom) for need in likely])}"
+            aims = {atom[0] for atom, _ in (*tool.effect, *situation.goal)}
+            facts = [need for need in attainable if need.holds and need.atom[0] not in aims]
+            doubts |= suspects(tool, call, states, facts)
+        if doubts:
+            likeliest = sorted(doubts, key=doubts.__getitem__)[:_SUSPECTS]
+            yield f"every failure lacked {in_brief([as_call(need.atom) for need in likeliest])}"
 
     def _misfits(self, goal: Sequence[Literal]) -> Iterator[str]:
         """The goal's objects that the tool which could supply a fact cannot be given."""
