@@ -1,6 +1,6 @@
 """The agent: recovery from faults, `kill -9`, and the time that its loop takes.
 
-python benchmarks/agent.py [faults] [kills] [speed] [timelines] [--seed N]
+python benchmarks/agent.py [faults] [kills] [speed] [ageing] [timelines] [--seed N]
 """
 
 import argparse
@@ -9,6 +9,8 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import nullcontext
+from functools import partial
 from itertools import count, pairwise
 from pathlib import Path
 from statistics import median, quantiles
@@ -25,12 +27,18 @@ from faults import World, is_reachable, random_task, stays_reachable  # noqa: E4
 
 
 def faults(first_seed):
+    for experiments in (0, 20):
+        print(f"experiments={experiments}")
+        recovery(first_seed, experiments)
+
+
+def recovery(first_seed, experiments):
     """Until 1,000 episodes have had no dead end. The others are run too, and counted apart."""
     kept, others = Counter(), Counter()
     for seed in count(first_seed):
         task = random_task(seed)
         world, tally = World(task, seed), kept if stays_reachable(task) else others
-        outcome = world.agent().run(task["goal"])
+        outcome = world.agent(experiments=experiments).run(task["goal"])
         missed = not outcome and is_reachable(task, world.state)
         tally.update(
             episodes=1,
@@ -39,20 +47,21 @@ def faults(first_seed):
             met_a_fault=any(step.status != "done" for step in outcome.steps),
             stopped_with_the_goal_reachable=missed,
             calls=len(world.calls),
+            asked=bool(world.questions),
         )
-        if missed:
-            print(f"seed {seed}, {task['faults']}: {outcome.status}: {outcome.reason}")
+        if missed and experiments:
+            print(f"  seed {seed}, {task['faults']}: {outcome.status}: {outcome.reason}")
         if kept["episodes"] == 1000:
             break
-    print("the goal stays reachable:", json.dumps(kept))
-    print("some calls may lose the goal:", json.dumps(others))
+    print("  the goal stays reachable:", json.dumps(kept))
+    print("  some calls may lose the goal:", json.dumps(others))
 
 
 def timelines(first_seed):
     """Every event of 200 fault tasks, without its time. To compare two versions by diff."""
     for seed in range(first_seed, first_seed + 200):
         task = random_task(seed)
-        outcome = World(task, seed).agent().run(task["goal"])
+        outcome = World(task, seed).agent(experiments=20).run(task["goal"])
         print(f"seed {seed}, {task['faults']}: {outcome.status}")
         for event in outcome.timeline:
             print(f"  {event.kind}: {event.text}")
@@ -143,7 +152,9 @@ def speed(seed):
         for episode in range(seed, seed + episodes):
             tools, observe, goal, logs = make(episode)
             with TemporaryDirectory() as folder:
-                with fp.Agent(tools, observe, memory=Path(folder, "agent.db"), backoff=0) as agent:
+                with fp.Agent(
+                    tools, observe, memory=Path(folder, "agent.db"), backoff=0, within=0
+                ) as agent:
                     for seen in logs:
                         agent.knowledge.observe(*seen)
                     outcome = agent.run(goal, max_steps=200)
@@ -160,8 +171,60 @@ def speed(seed):
             print(f"  {kind}: median {1e3 * middle:.2f} ms, 95% {1e3 * high:.2f}, of {len(some)}")
 
 
+def ageing(seed):
+    """1,000 runs of three steps on one memory file. In every fifth, the payment raises an error."""
+    state, down = set(), []
+
+    def stage(name, needs, idempotent):
+        def call(order: str):
+            if name == "paid" and down:
+                raise ConnectionError
+            state.add(f"{name}({order})")
+
+        rule = {"requires": [f"{needs}(?order)"], "adds": [f"{name}(?order)"]}
+        return fp.tool(call, name=f"get_{name}", idempotent=idempotent, **rule)
+
+    tools = [stage("packed", "order", True), stage("paid", "packed", False)]
+    tools.append(stage("shipped", "paid", True))
+
+    def timed(number, agent_for):
+        state.clear()
+        state.add(f"order(o{number})")
+        down[:] = [True] if number % 5 == 4 else []
+        started = time.perf_counter()
+        with agent_for() as agent:
+            assert bool(agent.run([f"shipped(o{number})"])) != bool(down)
+        return time.perf_counter() - started
+
+    for label in ("one agent", "a new agent for each run"):
+        with TemporaryDirectory() as folder:
+
+            def agents(name, label=label, folder=folder):
+                make = partial(fp.Agent, tools, state.copy, memory=Path(folder, name), within=0)
+                return partial(nullcontext, make()) if label == "one agent" else make
+
+            old, first, later = agents("old.db"), [], []
+            for number in range(1000):
+                timed(number, old)
+            # In turns, so that both meet the same machine. A young memory has had under 5 runs.
+            for number in range(1000, 1500):
+                if number % 5 == 0:
+                    young = agents(f"young-{number}.db")
+                first.append(timed(number, young))
+                later.append(timed(number, old))
+        young_ms, old_ms = 1e3 * median(first), 1e3 * median(later)
+        print(f"{label}: median {young_ms:.2f} ms young, {old_ms:.2f} old: ", end="")
+        print(f"{old_ms / young_ms:.2f}x; by the means {sum(later) / sum(first):.2f}x")
+
+
 if __name__ == "__main__":
-    parts = {"faults": faults, "kills": kills, "speed": speed, "timelines": timelines}
+    parts = {
+        "faults": faults,
+        "kills": kills,
+        "speed": speed,
+        "ageing": ageing,
+        "timelines": timelines,
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--seed", type=int, default=10_000)

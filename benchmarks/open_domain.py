@@ -1,5 +1,5 @@
 """The open-domain experiment that the GATS paper projects: rules for some tools, logs for others,
-and only a description for the rest. Success is judged by running the steps in the true world.
+and only a description for the rest. `fp.Agent` acts in the true world, which judges its success.
 
     python benchmarks/open_domain.py [methods] [layers] [mixes] [errors] [--model NAME]
 
@@ -13,12 +13,14 @@ import re
 from collections import Counter
 from dataclasses import replace
 from functools import cache
+from inspect import Parameter, Signature
 from random import Random
 from statistics import fmean
 
 import foreplan as fp
 from foreplan.core.deadline import NEVER
 from foreplan.core.model import Reply, Score
+from foreplan.core.world import LAYERS
 from foreplan.domain.rules import Literal
 from foreplan.domain.syntax import as_call, read_fact
 from foreplan.knowledge.drafting import introduced
@@ -175,50 +177,73 @@ class Scripted(fp.LanguageModel):
         return f" This brings the goal nearer.\nStep: {step}"
 
 
-def act(problem, truth, knowledge, model, options):
-    """Plan, run the steps in the true world, and plan again after a failure or a surprise."""
-    state, spent, steps = frozenset(truth.init), 0, 0
-    while not all(atom in state for atom, _ in truth.goal):
-        now = replace(problem, init=tuple(sorted(state)))
-        result = fp.solve(now, "gats", model=model, knowledge=knowledge, **options)
-        if not result or steps >= STEP_LIMIT:
-            return None
-        for call, about in zip(result.actions, result.details["steps"], strict=True):
-            after = execute(truth, state, call)
-            knowledge.observe(state, call, after or state, after is not None)
-            state, spent, steps = after or state, spent + step_cost(truth, call), steps + 1
-            # A step that was not sure has taught something, whether or not it worked.
-            if after is None or about["confidence"] < 1 or steps >= STEP_LIMIT:
-                break
-    return spent
+class RealTools:
+    """The true world as an agent's tools. A call whose preconditions fail changes nothing."""
+
+    def __init__(self, setting):
+        self.setting, self.truth, self.state, self.spent = setting, None, frozenset(), 0
+
+    def begin(self, truth):
+        self.truth, self.state, self.spent = truth, frozenset(truth.init), 0
+
+    def tool(self, listed, has_rules):
+        def function(*arguments):
+            call = (listed["name"], *arguments)
+            self.spent += step_cost(self.truth, call)
+            if (after := execute(self.truth, self.state, call)) is None:
+                raise fp.NoEffect
+            self.state = after
+
+        parameters = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in listed["parameters"]]
+        function.__signature__ = Signature(parameters)
+        rules = {"requires": listed["pre"], "adds": listed["add"], "removes": listed["del"]}
+        told = {key: listed[key] for key in ("name", "description", "cost")}
+        return fp.tool(function, idempotent=True, **told, **(rules if has_rules else {}))
+
+    def agent(self, model, layers, **settings):
+        """Its approver agrees to everything."""
+        setting, listed = self.setting, self.setting.world.tools
+        without_rules = setting.without_rules if "rules" in layers else [t["name"] for t in listed]
+        agent = fp.Agent(
+            [self.tool(tool, tool["name"] not in without_rules) for tool in listed],
+            lambda: self.state,
+            model=model if "model" in layers else None,
+            approve=lambda _: True,
+            facts=sorted({fact for tool in listed for fact in tool["pre"] + tool["add"]}),
+            within=0,
+            backoff=0,
+            **settings,
+        )
+        for observations in setting.logs.values() if "logs" in layers else ():
+            for observation in observations:
+                agent.knowledge.observe(*observation)
+        return agent
 
 
 def episodes(setting, method, options, model, count, max_calls):
-    """For each episode: its cost over the least (None if it failed), its calls and its tokens."""
-    knowledge = fp.Knowledge(setting.world.episode(0, setting.without_rules))
-    for observation in (one for some in setting.logs.values() for one in some):
-        knowledge.observe(*observation)
-    words = setting.in_words()
+    """For each: its cost over the least (None if it failed), its calls, tokens and questions."""
+    world, words = RealTools(setting), setting.in_words()
+    agent = method == "agent" and world.agent(model, **{"layers": LAYERS} | options)
     for number in range(count):
         truth = setting.world.episode(number)
         model.simulator = simulator = Simulator(truth, words)
-        meter = Meter(model, seed=number, max_calls=max_calls)
-        if method == "gats":
-            problem = setting.world.episode(number, setting.without_rules)
-            cost = act(problem, truth, knowledge, meter, options)
+        if agent:
+            world.begin(truth)
+            goal = [atom for atom, _ in truth.goal]
+            spent = agent.run(goal, max_steps=STEP_LIMIT, max_calls=max_calls)
+            cost = world.spent if world.state.issuperset(goal) else None
+            calls, questions = spent.llm_calls, sum(e.kind == "approval" for e in spent.timeline)
         else:
-            cost = fp.solve(simulator, method, model=meter, max_depth=STEP_LIMIT, **options).cost
-        yield (
-            cost and cost / fp.solve(truth).cost,
-            meter.calls,
-            meter.prompt_tokens + meter.generated_tokens,
-        )
+            spent = Meter(model, seed=number, max_calls=max_calls)
+            cost = fp.solve(simulator, method, model=spent, max_depth=STEP_LIMIT, **options).cost
+            calls, questions = spent.calls, 0
+        tokens = spent.prompt_tokens + spent.generated_tokens
+        yield cost and cost / fp.solve(truth).cost, calls, tokens, questions
 
 
-def row(label, given, method="gats", mix=(60, 30, 10), rate=0.1, **options):
+def row(label, given, method="agent", mix=(60, 30, 10), rate=0.1, **options):
     sizes = [given.tools or 20 + 180 * n // max(given.worlds - 1, 1) for n in range(given.worlds)]
     model = real_model(given.model) if given.model else Scripted(rate)
-    max_calls = options.pop("max_calls", given.max_calls)
     runs = [
         list(
             episodes(
@@ -227,13 +252,13 @@ def row(label, given, method="gats", mix=(60, 30, 10), rate=0.1, **options):
                 options,
                 model,
                 given.episodes,
-                max_calls,
+                given.max_calls,
             )
         )
         for n, size in enumerate(sizes)
     ]
     flat = [one for run in runs for one in run]
-    won = [ratio for ratio, _, _ in flat if ratio]
+    won = [ratio for ratio, *_ in flat if ratio]
     calls, tokens = (fmean(sum(one[at] for one in run) for run in runs) for at in (1, 2))
     quarter = max(given.episodes // 4, 1)
     early, late = (
@@ -244,7 +269,7 @@ def row(label, given, method="gats", mix=(60, 30, 10), rate=0.1, **options):
     in_wins = f"{fmean(one[1] for one in flat if one[0]):.2f}" if won else ""
     print(
         f"| {label} | {len(won) / len(flat):.1%} | {cost} | {calls:,.1f} | {tokens:,.0f} "
-        f"| {early:.2f} | {late:.2f} | {in_wins} |",
+        f"| {early:.2f} | {late:.2f} | {in_wins} | {fmean(episode[3] for episode in flat):.2f} |",
         flush=True,
     )
 
@@ -253,25 +278,25 @@ real_model = cache(fp.load_model)
 
 
 def methods(given):
-    row("GATS", given)
+    row("Agent", given)
     row("ReAct", given, "react")
     row("LATS", given, "lats")
 
 
 def layers(given):
     for kept in ("logs+model", "rules+model", "rules+logs"):
-        row(f"GATS, {kept}", given, layers=kept)
-    row("GATS, per state", given, per_state=True, max_calls=200)
+        row(f"Agent, {kept}", given, layers=kept)
+    row("Agent, 20 experiments", given, experiments=20)
 
 
 def mixes(given):
     for mix in (100, 0, 0), (30, 60, 10), (30, 30, 40), (0, 100, 0), (0, 0, 100):
-        row("GATS, {} / {} / {}".format(*mix), given, mix=mix)
+        row("Agent, {} / {} / {}".format(*mix), given, mix=mix)
 
 
 def errors(given):
     for rate in (0, 0.3):
-        row(f"GATS, {rate:.0%} wrong", given, rate=rate)
+        row(f"Agent, {rate:.0%} wrong", given, rate=rate)
 
 
 if __name__ == "__main__":
@@ -286,6 +311,6 @@ if __name__ == "__main__":
     parser.add_argument("--episodes", type=int, default=20)
     given = parser.parse_args()
     print("| | Success | Cost over the least | Calls a world | Tokens a world ", end="")
-    print(f"| Calls an episode, first quarter | Last quarter | If won |\n{'|---' * 8}|")
+    print(f"| Calls an episode, first quarter | Last quarter | If won | Questions |\n{'|---' * 9}|")
     for name in given.parts:
         parts[name](given)

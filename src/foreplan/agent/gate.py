@@ -237,8 +237,18 @@ class Gate:
                 horizon = max(horizon, back - at)
                 if fact in end.facts and (not expected or Literal(fact) in needed):
                     borrowed.append(fact)
-            found = (replayed.changes[at], served, is_speculative, losses, borrowed, horizon, roles)
-            moves.append(Move(move.rule, move.values, move.is_probe, move.filled, *found))
+            moves.append(
+                move._replace(
+                    changes=replayed.changes[at],
+                    served=served,
+                    is_speculative=is_speculative,
+                    lacks=_lacks(move, replayed.states[at]) if move.rule.dropped else (),
+                    losses=losses,
+                    borrowed=borrowed,
+                    horizon=horizon,
+                    roles=roles,
+                )
+            )
         return moves
 
     def _check_step(self, move: Move, after: State) -> None:
@@ -304,7 +314,7 @@ class Gate:
     def _guesses(self, move: Move) -> Iterator[str]:
         rule, action = move.rule, move.action
         if _skips_evidence(move) and not (self.experiments and self._is_unasked_guess(move)):
-            lacking = [as_condition(need.under(move.binding)) for need in rule.dropped]
+            lacking = list(map(as_condition, move.lacks))
             yield f"it does without {in_brief(lacking)}, which {rule.support} logged successes had"
         if action.irreversible is False:
             return
@@ -322,12 +332,20 @@ class Gate:
 
 def _projected(state: State, plan: Sequence[Move], conditions: list[Literal]) -> State:
     """Each step copies the state, so the facts that nothing is about are left out."""
-    rules = [(*move.action.precondition, *move.action.effect, *move.rule.risks) for move in plan]
+    rules = [
+        (*m.action.precondition, *m.action.effect, *m.rule.risks, *m.rule.dropped) for m in plan
+    ]
     return state.about({atom[0] for literals in (conditions, *rules) for atom, _ in literals})
 
 
+def _lacks(move: Move, state: State) -> list[Literal]:
+    """A `not` is learned only from failures, so the tool itself sees to that one."""
+    dropped = [need.under(move.binding) for need in move.rule.dropped if need.holds]
+    return [need for need in dropped if not state.holds(need)]
+
+
 def _skips_evidence(move: Move) -> bool:
-    return bool(move.rule.dropped) and move.rule.support >= TRUSTED
+    return bool(move.lacks) and move.rule.support >= TRUSTED
 
 
 def _restored(taken: list[list[tuple[Atom, int | None]]], replayed: Replay) -> list[Literal]:

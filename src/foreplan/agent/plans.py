@@ -25,6 +25,8 @@ class Move(NamedTuple):
     """The changes that a later step or the goal needs."""
     is_speculative: bool = False
     """Whether all that it serves is a precondition that is only suspected."""
+    lacks: Sequence[Literal] = ()
+    """The facts that every logged success of its tool had, and that it does without."""
     losses: Sequence[Atom] = ()
     """The facts that it takes away for good, and that the goal gives no reason to."""
     borrowed: Sequence[Atom] = ()

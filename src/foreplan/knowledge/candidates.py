@@ -59,7 +59,7 @@ class Candidates:
         longer = [atom for atom, _ in self._problem.goal if 0 < width < len(atom) - 1]
         atoms += [fact for atom in longer for fact in said_of(atom, tool.parameters)]
         words = stems(f"{tool.name} {tool.description}")
-        ranked = sorted(dict.fromkeys(atoms), key=lambda atom: -len(words & stems(" ".join(atom))))
+        ranked = sorted(dict.fromkeys(atoms), key=lambda atom: -_affinity(atom, words))
         # A secret is neither shown to a model nor made an argument by its draft.
         usable = [atom for atom in ranked if atom[0] != "=" and not is_secret_name(atom[0])]
         return [atom for atom in usable if not has_secret(atom)][:MAX_CANDIDATES]
@@ -85,6 +85,12 @@ def said_of(atom: Atom, parameters: Sequence[tuple[str, Type]]) -> Iterator[Atom
     for filling in islice(fillings, MAX_CANDIDATES):
         if all(place in filling or not is_variable(atom[place]) for place in places):
             yield tuple(filling.get(place, term) for place, term in enumerate(atom))
+
+
+def _affinity(atom: Atom, words: frozenset[str]) -> int:
+    """The words that a fact shares with a tool, and with the parameters that it is said of."""
+    own = stems(" ".join(term for term in atom if not is_variable(term)))
+    return len(own & words) + len(own & stems(" ".join(variables_of([atom]))))
 
 
 def _has_constants(atom: Atom) -> bool:
