@@ -150,10 +150,10 @@ def check_arguments(
 ) -> None:
     """Reject a step whose arguments are not those given, do not fit, or break a guard once read."""
     for move, state in zip(plan, replayed.states, strict=False):
-        if not move.values or any(map(is_new, move.call)):
-            continue
         tool = toolbox.tools[move.action.name]
         given = inputs.objects.get(tool.name, {})
+        if (tool.takes_any_text and not given) or any(map(is_new, move.call)):
+            continue
         for name, value in zip(tool.parameters, move.values, strict=False):
             if given.get(name, value) != value:
                 raise Rejection(move, f'is not given "{name}" as the arguments say')

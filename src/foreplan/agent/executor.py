@@ -62,6 +62,7 @@ class Executor:
         self._toolbox, self._inputs, self._settings = toolbox, inputs, settings
         self._journal, self._open_calls = journal, open_calls
         self._observer, self._caller, self._timeline = observer, caller, timeline
+        self._failed_tools: set[str] = set()
         self.thread: Future[Any] | None = None
         """A sync call that nobody waits for any more, and that is still running."""
 
@@ -106,7 +107,11 @@ class Executor:
             self._journal.record(entry)
         changes = self._await_effect(execution, deadline)
         made = self._judge(execution, changes)
-        self._journal.record(entry, teaches=True)
+        # An error is forgiven in the next run, unless a later success shows what it lacked.
+        has_failed = entry.tool in self._failed_tools
+        notable = (entry.status != "done" or has_failed) if entry.worked else not entry.raised
+        self._failed_tools.update([] if entry.worked else [entry.tool])
+        self._journal.record(entry, teaches=True, notable=notable)
         self._open_calls.supersede(entry, repeated)
         self._open_calls.add(entry)
         return made

@@ -109,12 +109,16 @@ class Journal:
             entry.id, entry.run = database.execute(query, row).lastrowid or 0, self.run
         return True
 
-    def record(self, entry: Entry, *, teaches: bool = False) -> None:
-        """Journal what is now known of a call. If it `teaches`, it becomes the latest lesson."""
+    def record(self, entry: Entry, *, teaches: bool = False, notable: bool = False) -> None:
+        """Journal what is now known of a call. If it `teaches`, it becomes the latest lesson.
+
+        It is `notable` if it may speak against its tool's rule in later runs too.
+        """
         lesson = "(SELECT coalesce(max(lesson), 0) + 1 FROM calls)" if teaches else "lesson"
-        query = f"UPDATE calls SET running = ?, open = ?, entry = ?, lesson = {lesson} WHERE id = ?"
+        columns = f"running = ?, open = ?, entry = ?, notable = notable OR ?, lesson = {lesson}"
+        row = [entry.is_running, entry.is_open, entry.encoded(), notable, entry.id]
         with self._writing() as database:
-            database.execute(query, [entry.is_running, entry.is_open, entry.encoded(), entry.id])
+            database.execute(f"UPDATE calls SET {columns} WHERE id = ?", row)
             claim(database, entry)
 
     def running_calls(self) -> list[tuple[Entry, bool]]:
@@ -145,6 +149,12 @@ class Journal:
         )
         ids = f"SELECT own.id FROM json_each(?1), calls AS own WHERE own.id IN ({recent})"
         return self._entries(f"id IN ({ids}) ORDER BY lesson", json.dumps(versions), after, last)
+
+    def disputed(self, versions: Mapping[str, int]) -> list[str]:
+        """Those of these tools that have a notable call."""
+        notable = "SELECT 1 FROM calls WHERE notable AND tool = key AND version = value"
+        query = f"SELECT key FROM json_each(?) WHERE EXISTS ({notable})"
+        return [name for (name,) in self._rows(query, json.dumps(versions))]
 
     def adopt(self, versions: Mapping[str, int]) -> None:
         """Migrated calls belong to the first version of their tool that meets them."""

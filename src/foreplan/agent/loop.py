@@ -112,6 +112,7 @@ class Loop:
             self._observer.look()  # That run may have gone on until a moment ago.
         baseline = Baseline(self._observer.state)
         self._open_calls.resume(earlier)
+        run.memory.follow(entry.tool for entry in earlier if entry.status != "done")
         for entry in earlier:
             self._timeline.add_step(entry, " (earlier)")
             baseline.note(entry)

@@ -1,7 +1,7 @@
 """What an agent remembers: the journal, and the knowledge that it feeds."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 
 import msgspec
@@ -25,34 +25,47 @@ class Memory:
         self.journal, self._toolbox = journal, toolbox
         undeclared = Domain("tools", {tool.name: tool for tool in toolbox.undeclared})
         self.knowledge = Knowledge(RuleProblem("tools", undeclared, (), ()))
-        self._last_lesson = 0
-        self._own_lessons = 0
+        self._last_lesson = self._own_lessons = 0
         self._own_calls: set[int] = set()
+        self._followed = {tool.name for tool in toolbox.undeclared}
+        """The tools whose calls the knowledge is told of. The others have kept to their rules."""
         self._stored_drafts: dict[str, int] = {}
 
     def catch_up(self, goal: Sequence[Literal]) -> None:
         """Learn what other processes have added, and take up the drafts that suit the goal."""
         last = self.journal.latest()[2]
         if last - self._last_lesson > self._own_lessons:
-            versions = {name: tool.version for name, tool in self._toolbox.tools.items()}
+            versions = self._versions(self._toolbox.tools)
             self.journal.adopt(versions)
-            for entry in self.journal.lessons(versions, self._last_lesson, last):
+            for entry in self.journal.lessons(
+                self._versions(self._followed), self._last_lesson, last
+            ):
                 if entry.id not in self._own_calls:
                     self._teach(entry)
+            self.follow(self.journal.disputed(versions))
         self._last_lesson, self._own_lessons, self._own_calls = last, 0, set()
         if self._toolbox.undeclared:
             self._load_drafts(goal)
 
+    def follow(self, tools: Iterable[str]) -> None:
+        """Tell the knowledge of these tools' recent calls, and from now on of every call."""
+        if new := self._toolbox.tools.keys() & set(tools) - self._followed:
+            self._followed |= new
+            for entry in self.journal.lessons(self._versions(new), 0, self.journal.latest()[2]):
+                self._teach(entry)
+
     def learn(self, entry: Entry) -> str:
-        """Take in an outcome of this run, and say what is new in it, if anything."""
+        """Take in an outcome that this run has journalled, and say what is new in it."""
         self._own_lessons += 1
         self._own_calls.add(entry.id)
         if not (tool := self._toolbox.actions.get(entry.tool)):
             return ""
         earlier = self.knowledge.lesson(tool)
-        self._teach(entry)
-        lesson = self.knowledge.lesson(tool)
-        if lesson in ("", earlier):
+        if tool.name in self._followed:
+            self._teach(entry)
+        elif entry.status != "done":
+            self.follow([tool.name])
+        if (lesson := self.knowledge.lesson(tool)) in ("", earlier):
             return ""
         return f"against its declared rule, {lesson}" if tool.has_rules else lesson
 
@@ -71,6 +84,9 @@ class Memory:
                 self._stored_drafts[name] = len(drafts)
         if new:
             self.journal.keep_drafts(new)
+
+    def _versions(self, tools: Iterable[str]) -> dict[str, int]:
+        return {name: self._toolbox.tools[name].version for name in tools}
 
     def _teach(self, entry: Entry) -> None:
         tool, transition = self._toolbox.tools[entry.tool], entry.transition

@@ -34,11 +34,13 @@ CREATE TABLE calls (
     open INTEGER NOT NULL DEFAULT 0,
     lesson INTEGER UNIQUE,                -- Its place in the order in which outcomes became known.
     entry TEXT NOT NULL,
-    before TEXT NOT NULL
+    before TEXT NOT NULL,
+    notable INTEGER NOT NULL DEFAULT 0    -- Whether later runs may have to go by it.
 );
 CREATE INDEX in_flight ON calls (run) WHERE running;
 CREATE INDEX by_run ON calls (run);
 CREATE INDEX by_tool ON calls (tool, version, lesson);
+CREATE INDEX disputed ON calls (tool, version) WHERE notable;
 CREATE INDEX migrated ON calls (tool) WHERE version IS NULL;
 CREATE TABLE claims (                     -- The keys of the footprint of each open call.
     key TEXT NOT NULL,
@@ -84,8 +86,8 @@ def migrate(database: sqlite3.Connection) -> None:
         entry.is_open = bool(is_open) and not entry.is_running
         states = [entry.is_running, entry.is_open]
         texts = [entry.encoded(), json.dumps(_masked(json.loads(before)))]
-        row = [number, run, entry.tool, *states, lesson, *texts]
-        database.execute("INSERT INTO calls VALUES (?, ?, ?, NULL, ?, ?, ?, ?, ?)", row)
+        row = [number, run, entry.tool, *states, lesson, *texts, entry.status != "done"]
+        database.execute("INSERT INTO calls VALUES (?, ?, ?, NULL, ?, ?, ?, ?, ?, ?)", row)
         claim(database, entry)
     for tool, text in database.execute("SELECT * FROM drafts").fetchall():
         drafts = json.loads(text)

@@ -1,6 +1,6 @@
 """What is known to hold at one moment."""
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from foreplan.domain.rules import Action, Literal
@@ -71,15 +71,15 @@ class State:
     def changes_by(self, action: Action, arguments: Atom) -> list[Literal]:
         """What the rule says that a call changes here, whatever its preconditions say."""
         binding = action.binding(arguments)
-        effect = {bound(atom, binding): False for atom, holds in action.effect if not holds}
-        effect |= {bound(atom, binding): True for atom, holds in action.effect if holds}
-        found = [Literal(fact, on) for fact, on in effect.items() if (fact in self.facts) != on]
-        return sorted(found, key=lambda change: (not change.holds, change.atom))
+        added: set[Atom] = set()
+        removed: set[Atom] = set()
+        for atom, holds in action.effect:
+            (added if holds else removed).add(bound(atom, binding))
+        return _changes(added - self.facts, (removed - added) & self.facts)
 
     def changes_to(self, later: "State") -> list[Literal]:
         """What was gained, then what was lost."""
-        lost = [Literal(fact, False) for fact in sorted(self.facts - later.facts)]
-        return [*map(Literal, sorted(later.facts - self.facts)), *lost]
+        return _changes(later.facts - self.facts, self.facts - later.facts)
 
     def apply(self, changes: Sequence[Literal]) -> "State":
         kept = self.facts.difference([fact for fact, holds in changes if not holds])
@@ -94,3 +94,7 @@ class State:
         for fact in sorted([fact for fact in self.facts if fact[0] == predicate]):
             index.setdefault(tuple([fact[at] for at in places if at < len(fact)]), []).append(fact)
         return index
+
+
+def _changes(gained: Iterable[Atom], lost: Iterable[Atom]) -> list[Literal]:
+    return [*map(Literal, sorted(gained)), *[Literal(fact, False) for fact in sorted(lost)]]

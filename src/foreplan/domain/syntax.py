@@ -63,7 +63,8 @@ def is_prose(text: str) -> bool:
 
 def as_call(atom: Atom) -> str:
     """The atom as `on(a, b)`, with quotes where `read_pattern` needs them."""
-    return f"{atom[0]}({', '.join(map(_quoted, atom[1:]))})" if atom[1:] else atom[0]
+    terms = [_quoted(term) if type(term) is str else term for term in atom[1:]]
+    return f"{atom[0]}({', '.join(terms)})" if terms else atom[0]
 
 
 def as_condition(literal: Literal) -> str:
@@ -75,12 +76,11 @@ def as_changes(literals: Iterable[Literal]) -> list[str]:
     return [f"{'+' if holds else '-'}{as_call(atom)}" for atom, holds in literals]
 
 
-def _quoted(term: str) -> str:
-    if type(term) is not str or (
-        term == term.strip() and re.fullmatch(r"""[^(),"'?][^(),]*""", term)
-    ):
-        return term
-    return f"'{term}'" if '"' in term else f'"{term}"'
+@lru_cache(maxsize=1 << 15)
+def _quoted(name: str) -> str:
+    if name == name.strip() and re.fullmatch(r"""[^(),"'?][^(),]*""", name):
+        return name
+    return f"'{name}'" if '"' in name else f'"{name}"'
 
 
 @lru_cache(maxsize=1 << 15)

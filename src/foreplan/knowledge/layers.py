@@ -51,6 +51,7 @@ class Layers:
         if not isinstance(given, Knowledge) or ("knowledge" in options and "logs" in options):
             raise InputError("give either logs, or knowledge made by fp.Knowledge(problem, logs).")
         self.knowledge = given
+        self._in_hand: list[Hypothesis] = []
         for call in past:
             self.knowledge.observe(*call)
         given.learner.notice(frozenset(self.problem.init))
@@ -77,6 +78,8 @@ class Layers:
 
     def hypotheses(self, loosening: Loosening | None = None) -> list[Hypothesis]:
         """All that the layers say, with the drafts that are in hand."""
+        if self._in_hand and not loosening:
+            return self._in_hand
         found = []
         for tool in self.tools:
             if self._is_declared(tool):
@@ -85,6 +88,8 @@ class Layers:
             found += self._learned(tool, loosening)
             drafts = self.knowledge.drafted(tool) if MODEL in self.on else ()
             found += [draft for draft in drafts if draft.confidence >= self._thresholds[MODEL]]
+        if not loosening:
+            self._in_hand = found
         return found
 
     def gaps(self) -> Iterator[str]:
@@ -128,6 +133,7 @@ class Layers:
             requests = [r for r in requests if any(fact[0] in wanted for fact in r[1])]
         drafts = drafting.draft_rules(self.model, requests)
         for (tool, _, earlier), draft in zip(requests, drafts, strict=True):
+            self._in_hand = []
             # Saying the same again is no new evidence.
             known[tool.name] = [*earlier, draft._replace(effect=()) if draft in earlier else draft]
 

@@ -51,7 +51,7 @@ def known_rules(layers: Layers) -> Iterator[Attempt]:
 
 def first_drafts(layers: Layers) -> Iterator[Attempt]:
     """A draft for every tool that neither rules nor logs cover."""
-    layers.draft(layers.unknown(), 1)
+    layers.draft(layers.unknown() if layers.most_drafts else [], 1)
     yield _attempt(layers)
 
 

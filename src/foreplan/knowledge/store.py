@@ -46,6 +46,8 @@ class Knowledge:
         """Tools that the model thought of."""
         self._records: dict[str, TrackRecord] = {}
         self._corrections: dict[str, Correction] = {}
+        self._learned: dict[str, tuple[Action, Rule, Action]] = {}
+        """Each tool with its learned rule in place of its own, made once for each rule."""
         self._run = self._first_call = 0
         self._needs: frozenset[Need] = frozenset()
 
@@ -102,18 +104,21 @@ class Knowledge:
         """What the logs say, and what they would if some preconditions were only coincidence."""
         if not ((rule := self.rule(tool)) and (reliability := self._reliability(tool, rule))):
             return
-        action = tool.restated(rule.action.precondition, rule.action.effect)
-        strict = Hypothesis(action, LOGS, rule.confidence, reliability, rule.support)
+        if self._learned.get(tool.name, ())[:2] != (tool, rule):
+            action = tool.restated(rule.action.precondition, rule.action.effect)
+            self._learned[tool.name] = tool, rule, action
+        strict = Hypothesis(
+            self._learned[tool.name][2], LOGS, rule.confidence, reliability, rule.support
+        )
         yield strict
-        kept = loosening(rule) if loosening else action.precondition
-        if kept != action.precondition and _explains_failures(kept, rule):
+        kept = loosening(rule) if loosening else rule.action.precondition
+        if kept != rule.action.precondition and _explains_failures(kept, rule):
             yield loosened(strict, kept)
 
     def drafted(self, tool: Action) -> Iterator[Hypothesis]:
         """What the model said, as far as observation, earlier or later, has not overruled it."""
-        rule = self.rule(tool)
         for draft in self.drafts.get(tool.name, ()):
-            if rule is None:
+            if (rule := self.rule(tool)) is None:
                 failures = sum(
                     count
                     for call, count in self.failures(tool)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from inspect import Parameter, Signature
 from keyword import iskeyword
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -156,6 +156,10 @@ class _RemoteTool(Tool):
         call.__signature__ = Signature(parameters, return_annotation=str)  # type: ignore[attr-defined]
         description = remote.listing.description or ""
         super().__init__(call, options | {"name": name, "description": description})
+
+    @cached_property
+    def takes_any_text(self) -> bool:
+        return False
 
     def prepare(self, objects: Atom, given: Mapping[str, Any]) -> partial[Any]:
         """The arguments are also checked against the server's schema, bounds and patterns too."""

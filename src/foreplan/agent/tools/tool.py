@@ -82,6 +82,11 @@ class Tool:
         rule = action.parameters, sorted(action.precondition), sorted(action.effect)
         return stable_seed(repr((rule, self._schema())))
 
+    @cached_property
+    def takes_any_text(self) -> bool:
+        """Whether no object can be a misfit for it."""
+        return all(parameter.type == ANY for parameter in self.parameters.values())
+
     def prepare(self, objects: Atom, given: Mapping[str, Any]) -> partial[Any]:
         """The call, with the plan's objects and the run's own arguments converted and checked.
 
