@@ -158,7 +158,6 @@ def test_an_approval_covers_only_the_optional_arguments_that_were_shown(depth, c
     assert received == calls
 
 
-@pytest.mark.xfail(strict=True, reason="requests compare every secret as ***")
 def test_an_approval_does_not_cover_the_call_with_another_secret():
     world = World()
     world.tool("rekey(password)", adds=["rekeyed"], irreversible=True)
@@ -294,3 +293,28 @@ def test_a_guess_is_approved_in_a_terminal(tmp_path):
             command, stdin=stdin, capture_output=True, text=True, cwd=tmp_path, timeout=60
         )
     assert (done.returncode, done.stderr.count("Go ahead?")) == (0, 1)
+
+
+def test_a_pending_request_that_was_used_is_spent():
+    world = World("queue(mail)")
+    world.tool("purge(queue)", removes=["queue(?queue)"], irreversible=True)
+    agent = world.agent()
+    request = agent.run(["not queue(mail)"]).pending
+    assert agent.run(["not queue(mail)"], approved=request)
+    world.facts.add("queue(mail)")
+    assert agent.run(["not queue(mail)"], approved=request).status == "needs_approval"
+
+
+def test_a_thing_called_a_token_is_shown_by_the_name_that_the_goal_gives_it():
+    world = World("token(ci)", "token(prod)")
+    world.tool("revoke(name)", removes=["token(?name)"], irreversible=True)
+    request = world.agent().run(["not token(ci)"]).pending
+    assert request.subject == "revoke(ci)"
+    assert not world.agent().run(["not token(prod)"], approved=request) and not world.calls
+
+
+def test_an_approval_that_always_lapses_ends_the_run():
+    world = World()
+    world.tool("buy", requires=["price(?price)"], adds=["bought"], irreversible=True)
+    agent = world.agent(answer=True, observe=lambda: [f"price({len(world.asked)})"])
+    assert (agent.run(["bought"]).status, len(world.asked), world.calls) == ("loop", 4, [])

@@ -244,7 +244,7 @@ def shredder(kind, held):
     ("kind", "held", "spelling"),
     [
         (Path, "vault", "vault/"),
-        (Path, "vault", "tray/../vault"),
+        (Path, "vault", Path("tray/../vault").absolute()),
         (Path, "vault", Path("vault").absolute()),
         (int, 12, "12.0"),
         (float, 1200.0, "1.2e3"),
@@ -280,3 +280,65 @@ def test_a_value_that_only_a_later_result_could_give_is_explained():
     )
     outcome = world.agent(weigh).run(["sent(p4, fragile)"])
     assert (outcome.status, outcome.steps) == ("not_found", []) and outcome.reason
+
+
+def test_the_only_fact_of_its_kind_is_no_field_to_keep():
+    world = World("refunded(3)")
+    world.tool("refund(order)", adds=["refunded(?order)", "settled"])
+    assert (world.agent().run(["settled"]).status, world.calls) == ("needs_input", [])
+
+
+def test_a_learned_precondition_picks_no_argument_among_several():
+    world = World("member(ida)", "member(uwe)", "draft(d9)")
+    world.tool("share(draft, member)", irreversible=False)
+    agent = world.agent()
+    for draft, member in ("d1", "ida"), ("d2", "uwe"), ("d3", "ida"):
+        before = ["member(ida)", "member(uwe)", f"draft({draft})"]
+        agent.knowledge.observe(before, f"share({draft}, {member})", [*before, f"sent({draft})"])
+    outcome = agent.run(["sent(d9)"])
+    assert (outcome.status, world.calls) == ("needs_input", []) and '"member"' in outcome.reason
+
+
+@pytest.mark.parametrize(
+    ("kind", "asked"),
+    [(float, "12"), (float, "12.50"), (Decimal, "3.10"), (Path, "out/site/"), (UUID, BADGE.hex)],
+)
+def test_a_goal_is_met_by_the_value_that_its_tool_was_given(kind, asked):
+    values = []
+
+    @fp.tool(adds=["level(?value)"])
+    def set_level(value: kind):
+        values.append(value)
+
+    outcome = World().agent(set_level, observe=lambda: {"level": values}).run([f"level({asked})"])
+    assert outcome and values == [kind(asked)]
+
+
+def test_keep_protects_a_file_under_any_spelling_of_its_path():
+    removed = []
+
+    @fp.tool(removes=["file(?path)"], adds=["tidy"], irreversible=False)
+    def remove(path: Path):
+        removed.append(path)
+
+    for path in "./logs", Path("logs").absolute():
+        agent = World("file(logs)").agent(remove, keep=["file(logs)"])
+        assert agent.run(["tidy"], arguments={"path": path}).status == "not_found"
+    assert not removed
+
+
+def test_a_result_is_a_source_once_it_has_a_name():
+    world = World()
+    upload = fp.tool(lambda: world.facts.add("blob(b1)") or "b1", name="up", adds=["blob(?result)"])
+    world.tool("label(blob, text)", adds=["label(?blob, ?text)"])
+    world.tool("list_it(blob)", requires=["blob(?blob)", "label(?blob, open)"], adds=["listed"])
+    assert world.agent(upload).run(["listed"])
+    assert world.calls == ["label(b1, open)", "list_it(b1)"]
+
+
+def test_a_generator_is_refused_since_calling_it_does_nothing():
+    def report():
+        yield "half"
+
+    with pytest.raises(fp.InputError, match="generator"):
+        fp.tool(report, adds=["reported"])

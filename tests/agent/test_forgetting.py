@@ -3,6 +3,7 @@
 import json
 import os
 import stat
+from urllib.parse import quote
 
 import pytest
 from pydantic import SecretStr
@@ -209,11 +210,7 @@ def test_an_observed_secret_reaches_no_model(holder, goal):
         ("arguments", False),
         ("arguments", True),
         ("goal", False),
-        pytest.param(
-            "goal",
-            True,
-            marks=pytest.mark.xfail(strict=True, reason="errors do not hide the goal's secrets"),
-        ),
+        ("goal", True),
     ],
 )
 def test_a_tool_gets_a_secret_that_no_file_event_request_or_error_shows(source, fails, tmp_path):
@@ -288,7 +285,6 @@ def test_a_secret_that_a_rule_binds_to_a_plainly_named_variable_stays_hidden(hea
         assert outcome and SECRET not in written(agent, outcome, tmp_path)
 
 
-@pytest.mark.xfail(strict=True, reason="observations are masked by name, and not by value")
 def test_a_given_secret_stays_hidden_when_it_is_observed_under_a_plain_name(tmp_path):
     world = World()
     world.tool("rekey(password)", adds=["rekeyed", "login(?password)"])
@@ -317,7 +313,6 @@ def test_a_secret_that_a_call_returns_is_handed_on_and_stays_hidden(tmp_path):
         assert SECRET not in written(agent, outcome, tmp_path)
 
 
-@pytest.mark.xfail(strict=True, reason="the stored *** matches no observed value")
 def test_a_secret_whose_effect_shows_after_a_stop_closes_its_call(tmp_path):
     world, goal = World(), [f"password(mx, {SECRET})"]
     world.tool("rekey(password)", adds=["password(mx, ?password)"])
@@ -326,3 +321,26 @@ def test_a_secret_whose_effect_shows_after_a_stop_closes_its_call(tmp_path):
     world.clock.sleep(60)
     outcome = world.agent(memory=tmp_path / "m").run(goal)
     assert outcome and [step.status for step in outcome.steps] == ["done"]
+
+
+@pytest.mark.parametrize(
+    ("facts", "goal", "given"),
+    [
+        ([], f"login(mx, {SECRET})", {}),
+        ([f"env(DB_PASSWORD, {SECRET})"], "login(mx, old)", {}),
+        ([f"dsn(mx, postgres://app:{SECRET}@db/main)"], "login(mx, old)", {}),
+        ([], "login(mx, old)", {"options": {"api_key": SECRET}}),
+    ],
+)
+def test_a_secret_in_any_shape_stays_out_of_files(facts, goal, given, tmp_path):
+    world = World(*facts)
+
+    @fp.tool(adds=["login(?host, ?password)"])
+    def rekey(host: str, password: str, options: dict | None = None):
+        world.facts.add(f"login({host}, {password})")
+        raise OSError(f"sent {quote(password)}")
+
+    with world.agent(rekey, memory=tmp_path / "m") as agent:
+        outcome = agent.run([goal], arguments=given)
+    assert outcome and SECRET not in repr(outcome.to_dict())
+    assert SECRET.encode() not in (tmp_path / "m").read_bytes()

@@ -346,3 +346,80 @@ def test_a_fact_that_was_never_there_is_not_put_back():
     world = plumbing()
     world.facts.clear()
     assert world.agent().run(["tap_new"]) and world.calls == ["swap_tap"]
+
+
+@pytest.mark.parametrize("can_create", [False, True])
+def test_one_file_among_several_is_no_value_to_replace(can_create):
+    world = World("file(thesis)", "file(photos)")
+    world.tool(
+        "rename(old, new)", requires=["file(?old)"], adds=["file(?new)"], removes=["file(?old)"]
+    )
+    if can_create:
+        world.tool("touch(new)", adds=["file(?new)"], cost=3)
+    outcome = world.agent().run(["file(notes)"])
+    expected = ("solved", ["touch(notes)"]) if can_create else ("needs_approval", [])
+    assert (outcome.status, world.calls) == expected
+
+
+def test_a_declared_removal_that_was_once_missed_still_counts():
+    world = World("tape(1)", "tape(2)")
+    rule = {"requires": ["tape(?tape)"], "adds": ["room"], "removes": ["tape(?tape)"]}
+    world.tool("erase(tape)", really={"removes": []}, **rule)
+    agent = world.agent(answer=lambda request: len(world.asked) == 1 or None)
+    assert "does not remove" in agent.run(["room"]).wrong_rules["erase"]
+    world.facts.discard("room")
+    assert agent.run(["room"], keep=["tape(1)", "tape(2)"]).status == "not_found"
+    assert "takes away" in agent.run(["room"]).pending.reason and len(world.calls) == 1
+
+
+def test_what_successes_had_by_chance_is_named_and_not_supplied():
+    world = World(*[f"subscribed({n})" for n in range(6)])
+    world.tool("bill(user)", adds=["billed(?user)"])
+    world.tool("subscribe(user)", adds=["subscribed(?user)"], idempotent=True)
+    agent = world.agent()
+    assert all(agent.run([f"billed({n})"]) for n in range(6))
+    world.errors["bill"] = fp.NoEffect()
+    for user in 7, 8:
+        assert f"lacked subscribed({user})" in agent.run([f"billed({user})"]).reason
+    assert not any(call.startswith("subscribe") for call in world.calls)
+
+
+def pump():
+    world = World("running")
+    world.tool("halt", requires=["running"], removes=["running"])
+    world.tool("service", requires=["not running"], adds=["serviced"])
+    world.tool("restart", adds=["running"])
+    return world
+
+
+def test_a_fact_is_put_back_before_an_error_of_the_callers_code_is_raised():
+    def listen(event):
+        if event.step and event.step.tool == "halt":
+            raise OSError("the log is full")
+
+    world = pump()
+    with pytest.raises(OSError, match="log is full"):
+        world.agent(on_event=listen).run(["serviced"])
+    assert world.calls == ["halt", "restart"]
+
+
+def test_an_interruption_says_what_is_not_put_back():
+    world = pump()
+    world.errors["service"] = KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt) as caught:
+        world.agent().run(["serviced"])
+    assert "running is not put back" in caught.value.__notes__[0]
+
+
+def test_a_secret_that_was_not_stored_is_never_put_back_as_stars(tmp_path):
+    world = World("api_key(k-7731)")
+    world.tool("unload(key)", requires=["api_key(?key)"], removes=["api_key(?key)"], adds=["safe"])
+    world.tool("ship", requires=["safe", "not api_key(k-7731)"], adds=["shipped"])
+    world.tool("load(key)", adds=["api_key(?key)"])
+    world.errors["ship"] = Crash()
+    with pytest.raises(Crash):
+        world.agent(memory=tmp_path / "m").run(["shipped"])
+    world.facts.add("shipped")
+    agent = world.agent(memory=tmp_path / "m")
+    assert agent.run(["shipped"]).status == "needs_input"
+    assert agent.run(["shipped"], arguments={"key": "k-7731"}) and "api_key(k-7731)" in world.facts

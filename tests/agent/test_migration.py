@@ -151,7 +151,6 @@ def test_the_migrated_files_are_private_and_hold_no_password(house, memory, tmp_
 
 
 @pytest.mark.parametrize("secret", [b"damson-Wren-19", b"medlar-Kite-63"])
-@pytest.mark.xfail(strict=True, reason="only arguments named like a secret are masked")
 def test_a_secret_that_a_rule_bound_to_a_plainly_named_variable_is_masked(house, memory, secret):
     assert secret in memory.read_bytes()
     house.agent(memory=memory).close()

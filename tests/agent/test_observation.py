@@ -167,15 +167,22 @@ def test_a_reply_that_is_no_whole_state_confirms_nothing(lockers, look, bad):
         {"detail": [{"msg": "not authenticated"}]},
         {"status": "error", "taken": []},
         {"taken": [5], "page": {"has_more": True}},
+        {"taken": [5], "pageInfo": {"hasNextPage": True}},
+        {"taken": [5], "NextToken": "abc"},
+        {"taken": [5], "total_pages": 3},
+        {"status": 500, "taken": []},
+        {"taken": "Error: permission denied"},
+        {"taken": None},
+        {"data": {"taken": [4]}},
+        [{"error": "quota"}],
+        ["Forbidden(403)"],
     ],
 )
-@pytest.mark.xfail(strict=True, reason="these replies are read as a whole state")
 def test_an_error_deeper_in_the_body_confirms_nothing(lockers, body):
     outcome, calls = lockers("plain", said(body))
     assert (outcome.status, calls) == ("error", [])
 
 
-@pytest.mark.xfail(strict=True, reason="the reason quotes the reply unmasked")
 def test_a_secret_in_a_reply_that_is_refused_is_not_shown(lockers):
     outcome, _ = lockers("plain", said({"api_key": "sloe-Finch-08", "taken": [], "has_more": True}))
     assert outcome.status == "error" and "sloe-Finch-08" not in outcome.reason
@@ -353,3 +360,37 @@ def test_a_field_with_its_table_is_that_tables_alone():
 
 def test_tables_without_a_common_id_need_no_prefix():
     assert hotel(8, "clean(?room)")[0].run(["clean(3)", "not clean(8)"])
+
+
+def test_a_goal_that_is_refused_leaves_no_trace():
+    agent = World("awake(cat)").agent()
+    with pytest.raises(fp.InputError, match="2 arguments"):
+        agent.run(["awake(cat, now)"])
+    assert agent.run(["awake(cat)"])
+
+
+def test_a_record_is_not_denied_by_its_name_in_place_of_its_id():
+    agent = World().agent(observe=lambda: {"user": [{"id": 1, "name": "ida", "owner": True}]})
+    with pytest.raises(fp.InputError, match=r"Did you mean not owner\(1\)"):
+        agent.run(["not owner(ida)"])
+
+
+def test_a_goal_that_was_solved_is_no_misspelling_once_its_object_is_gone(tmp_path):
+    world = World("host(old_db)", "host(db)")
+    world.tool("retire(host)", removes=["host(?host)"])
+    assert all(world.agent(memory=tmp_path / "m").run(["not host(old_db)"]) for _ in range(2))
+
+
+def test_a_pattern_in_facts_allows_any_new_name_there():
+    world = World("user(maria)")
+    world.tool("enrol(name)", adds=["user(?name)"])
+    with pytest.raises(fp.InputError, match="maria"):
+        world.agent().run(["user(mario)"])
+    assert world.agent(facts=["user(?name)"]).run(["user(mario)"])
+
+
+def test_a_given_argument_that_is_close_to_a_guarded_object_is_refused():
+    world = World("sealed(Vault)")
+    world.tool("empty(room)", requires=["not sealed(?room)"], adds=["emptied"])
+    with pytest.raises(fp.InputError, match='Did you mean "Vault"'):
+        world.agent().run(["emptied"], arguments={"room": "vault"})

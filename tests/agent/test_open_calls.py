@@ -324,3 +324,38 @@ def test_an_async_call_is_cancelled_at_its_timeout_and_stays_open():
     outcome = world.agent(upload).run(["uploaded"])
     assert (outcome.steps[0].status, outcome.pending.kind) == ("timeout", "repeat")
     assert cancelled.wait(PATIENCE) and world.calls == ["upload"]
+
+
+def test_a_call_that_another_agent_closes_after_our_observation_is_not_made_again(tmp_path):
+    world = World()
+    world.tool("wire", adds=["wired"])
+    world.delays["wire"] = 60
+    first = world.agent(memory=tmp_path / "m")
+    assert first.run(["wired"]).status == "needs_approval"
+
+    def close_it(event):
+        if event.kind == "plan":
+            world.clock.sleep(0.5)
+            assert first.run(["wired"])
+
+    world.clock.now = 1059.9
+    world.tool("thank", requires=["wired"], adds=["thanked"])
+    assert world.agent(memory=tmp_path / "m", on_event=close_it).run(["thanked"])
+    assert world.calls == ["wire", "thank"]
+
+
+def test_an_idempotent_call_that_lost_its_reply_is_waited_for():
+    world = World()
+    world.tool("card", adds=["paid"], idempotent=True)
+    world.tool("bank", adds=["paid"], cost=2)
+    world.errors["card"], world.delays["card"] = TimeoutError(), 3
+    assert world.agent().run(["paid"]) and world.calls == ["card"]
+
+
+def test_a_flag_that_two_calls_set_on_the_side_makes_neither_a_repeat():
+    world = World()
+    world.tool("edit(page)", adds=["edited(?page)", "dirty"])
+    world.errors["edit(a)"] = OSError()
+    agent = world.agent()
+    assert agent.run(["edited(a)"]).pending.kind == "repeat"
+    assert agent.run(["edited(b)"])

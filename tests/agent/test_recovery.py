@@ -7,7 +7,9 @@ from faults import World, random_task, stays_reachable
 from scripted import Scripted
 
 import foreplan as fp
+from foreplan.agent import search
 from foreplan.agent.search import Search
+from foreplan.worlds.amended import AmendedTask
 
 
 def task(actions, goal="goal", init="start", **faults):
@@ -49,14 +51,14 @@ def test_generated_faults_are_survived_and_no_success_is_false():
 
 
 def test_the_kept_task_plans_as_cheaply_as_a_fresh_one(monkeypatch):
-    search, compared = Search.plan, []
+    plan, compared = Search.plan, []
 
     def price(rule):
         cost = float(rule.action.cost[0])
         return round(1000 * (cost + rule.surcharge(cost, 1.0) + rule.penalty))
 
     def both(self, question):
-        kept = search(self, replace(question, proof_work=10**8))
+        kept = plan(self, replace(question, proof_work=10**8))
         if question.losses or question.forbids:
             return kept
         usable = [
@@ -89,11 +91,13 @@ def test_the_kept_task_plans_as_cheaply_as_a_fresh_one(monkeypatch):
     assert len(compared) > 80 and all(compared)
 
 
-def test_a_surprise_keeps_the_ground_task():
+def test_a_surprise_keeps_the_ground_task(monkeypatch):
+    grounded = []
+    monkeypatch.setattr(search, "AmendedTask", lambda *a: grounded.append(a) or AmendedTask(*a))
     world = World(task(["a: start > goal", ("b: start > goal", 2)], real={"a": {"broken": True}}))
     agent = world.agent()
     assert agent.run(["goal"]).replans == 1
-    assert agent._search.groundings == 1
+    assert len(grounded) == 1
 
 
 def test_a_tool_that_has_only_failed_ranks_last_whatever_the_cost(tmp_path):

@@ -28,8 +28,8 @@ from foreplan.core.model import LanguageModel
 from foreplan.core.words import listed
 from foreplan.domain.goal import Goal, read_conditions, read_goal
 from foreplan.domain.rules import Literal
-from foreplan.domain.state import State
 from foreplan.domain.syntax import Fact, is_prose
+from foreplan.domain.terms import Secret
 from foreplan.knowledge.failures import Failures
 from foreplan.lm.load import load_model
 from foreplan.lm.meter import Meter
@@ -162,18 +162,18 @@ class Agent:
         model = self.model or UniformModel()
         meter = Meter(model, deadline=deadline, max_calls=options.get("max_calls"))
         run = Run(
-            toolbox,
-            self.memory,
-            settings,
-            inputs,
-            caller,
-            Observer(self.observe, toolbox.vocabulary, settings, caller, inputs.secrets),
-            Approvals(self.approve, options.get("approved"), caller, timeline),
-            timeline,
-            Failures(toolbox.actions, settings.tries),
-            deadline,
-            options.get("max_steps", MAX_STEPS),
-            options.get("dry_run", False),
+            toolbox=toolbox,
+            memory=self.memory,
+            settings=settings,
+            inputs=inputs,
+            caller=caller,
+            observer=Observer(self.observe, toolbox.vocabulary, settings, caller, inputs.secrets),
+            approvals=Approvals(self.approve, options.get("approved"), caller, timeline),
+            timeline=timeline,
+            failures=Failures(toolbox.actions, settings.tries),
+            deadline=deadline,
+            max_steps=options.get("max_steps", MAX_STEPS),
+            dry_run=options.get("dry_run", False),
         )
         planner = Planner(toolbox, self.memory, self._search, inputs, run.failures, meter)
         if not self._busy.acquire(blocking=False):
@@ -190,16 +190,23 @@ def _goal_of(
     """The goal as facts, with its names checked against a first observation."""
     is_words = isinstance(given, str) and is_prose(given)
     goal = _goal_from_words(run, str(given), keep, model) if is_words else read_goal(given, keep)
-    state, vocabulary = _first_look(run, goal), run.toolbox.vocabulary
-    vocabulary.check_spelling(goal.achieve, state, "the goal")
+    goal = _begin_with(run, goal)
+    state, vocabulary = run.observer.state, run.toolbox.vocabulary
+    # What such a run has removed is unknown now, but it was no misspelling.
+    if not run.memory.journal.was_solved(goal.texts):
+        vocabulary.check_spelling(goal.achieve, state, "the goal")
     vocabulary.check_spelling(goal.keep, state, "keep")
     return goal
 
 
-def _first_look(run: Run, goal: Goal) -> State:
-    run.toolbox.vocabulary.set_goal(goal)
+def _begin_with(run: Run, goal: Goal) -> Goal:
+    """Catch up with the memory and the world. Gives the goal in normal form."""
+    goal = run.toolbox.vocabulary.set_goal(goal)
+    terms = [term for atom, _ in (*goal.achieve, *goal.keep) for term in atom]
+    run.observer.secrets.update(term for term in terms if isinstance(term, Secret))
     run.memory.catch_up(goal.achieve)
-    return run.observer.look()
+    run.observer.look()
+    return goal
 
 
 def _goal_from_words(run: Run, words: str, keep: tuple[Literal, ...], model: Meter) -> Goal:
@@ -207,7 +214,8 @@ def _goal_from_words(run: Run, words: str, keep: tuple[Literal, ...], model: Met
     for request in run.approvals.granted:
         if request.words == words:
             return read_goal(request.facts, keep)
-    state = _first_look(run, Goal((), keep))
+    _begin_with(run, Goal((), keep))
+    state = run.observer.state
     if not (facts := goal_from_words(words, run.toolbox, run.memory.knowledge, state, model)):
         raise Stop("not_found", f"the model reads {words!r} as none of the known facts")
     goal, why = Goal(tuple(facts), keep), f"this is how the model reads {words!r}"

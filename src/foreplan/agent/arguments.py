@@ -5,21 +5,21 @@ steps hand to each other. One that leads to no source keeps its field's value, o
 """
 
 import os
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import PurePath
-from typing import Any
 
 from foreplan.agent.plans import Move, Rejection, Replay
 from foreplan.agent.tools.tool import Tool
 from foreplan.agent.tools.toolbox import Inputs, Toolbox
-from foreplan.domain.rules import ANY, Action, Literal
+from foreplan.domain.rules import Action, Literal
 from foreplan.domain.state import State
-from foreplan.domain.syntax import as_call, as_condition
+from foreplan.domain.syntax import as_call
 from foreplan.domain.terms import (
     UNSPECIFIED,
     Atom,
     Binding,
-    Placeholder,
+    Facts,
     Variable,
     bound,
     is_new,
@@ -48,6 +48,13 @@ def free_parameters(action: Action) -> list[str]:
     return [name for name, _ in action.parameters[: action.arity] if name not in required]
 
 
+def traced_parameters(action: Action) -> list[str]:
+    """Those that need a source. A learned precondition gives no leave to pick any object."""
+    if action.has_rules:
+        return free_parameters(action)
+    return [name for name, _ in action.parameters[: action.arity]]
+
+
 class Provenance:
     """Where the objects in one plan come from.
 
@@ -55,9 +62,9 @@ class Provenance:
     fills the same place of the same fact, in any step, shares its source.
     """
 
-    def __init__(self, start: State, suppliable: set[str]) -> None:
-        """`suppliable` are the predicates that some tool adds."""
-        self._start, self._suppliable = start, suppliable
+    def __init__(self, start: State, suppliable: set[str], results: Container[str]) -> None:
+        """`suppliable` are the predicates that some tool adds. `results` are the run's so far."""
+        self._start, self._suppliable, self._results = start, suppliable, results
         self._links: dict[Hashable, list[Hashable]] = {}
         self._fixed: list[Hashable] = []
         """What has the only value that will do."""
@@ -74,7 +81,7 @@ class Provenance:
     def add_step(self, at: int, move: Move, given: Mapping[str, str]) -> None:
         binding, action = move.binding, move.action
         self._fixed += [(at, f"?{name}") for name in given]
-        self._fixed += [(at, name) for name, value in binding.items() if is_new(value)]
+        self._fixed += [(at, n) for n, v in binding.items() if is_new(v) or v in self._results]
         for effect in action.effect:
             self._link(at, effect, effect.under(binding))
         for need in action.precondition:
@@ -92,9 +99,9 @@ class Provenance:
         return [
             [
                 name
-                for name in free_parameters(move.action)
+                for name in traced_parameters(move.action)
                 if (at, name) not in fixed
-                and ((at, name) not in chosen or _is_written_to_another(name, move.action))
+                and not ((at, name) in chosen and _may_be_chosen(name, move.action))
             ]
             for at, move in enumerate(plan)
         ]
@@ -130,7 +137,7 @@ def completed(
     for move, names in zip(plan, unfounded, strict=True):
         action, binding = move.action, move.binding
         for name in names:
-            value = _current_value(name, names, move, state, start)
+            value = _current_value(name, names, move, state, start, toolbox.vocabulary.fields)
             if value is None:
                 value = toolbox.tools[action.name].parameters[name.removeprefix("?")].default
             if value is None:
@@ -148,7 +155,8 @@ def completed(
 def check_arguments(
     plan: Sequence[Move], replayed: Replay, toolbox: Toolbox, inputs: Inputs
 ) -> None:
-    """Reject a step whose arguments are not those given, do not fit, or break a guard once read."""
+    """Reject a step whose arguments are not those given, do not fit, or hide what they are."""
+    real = cache(os.path.realpath)
     for move, state in zip(plan, replayed.states, strict=False):
         tool = toolbox.tools[move.action.name]
         given = inputs.objects.get(tool.name, {})
@@ -161,44 +169,53 @@ def check_arguments(
             tool.prepare(move.values, inputs.values.get(tool.name, {}))
         except ValueError as error:
             raise Rejection(move, f"is not possible: {error}") from None
-        for guard, fact in _guards_by_value(move, tool, state):
-            raise Rejection(move, f"needs {as_condition(guard)}, but {as_call(fact)} holds")
+        for meant, fact in _aliases(move, tool, state.facts, real):
+            raise Rejection(move, f"names {as_call(meant)}, which is observed as {as_call(fact)}")
 
 
-def _is_written_to_another(name: str, action: Action) -> bool:
-    """Whether it becomes a property of another object, like the item of an order."""
-    atoms = [atom for atom, _ in action.effect if name in atom]
-    return len(variables_of(atoms)) > 1
+def _may_be_chosen(name: str, action: Action) -> bool:
+    """Whether any object that a later step could use will do: not so for the item of an order."""
+    return variables_of(atom for atom, _ in action.effect if name in atom) == [name]
 
 
 def _current_value(
-    name: str, unfounded: Sequence[str], move: Move, state: State, start: State
+    name: str,
+    unfounded: Sequence[str],
+    move: Move,
+    state: State,
+    start: State,
+    fields: Container[str],
 ) -> str | None:
     """The one value of the field that the parameter sets, if it has one."""
-    values = set()
+    values, replaced = set(), [atom[0] for atom, holds in move.action.effect if not holds]
     for atom, holds in move.action.effect:
-        if holds and atom[-1] == name and set(atom[:-1]).isdisjoint(unfounded):
+        # `refunded(3)` is no field, though it may be the only fact of its kind.
+        is_field = (
+            len(atom) > 2 or atom[0] in fields or atom[0] in replaced or f"?{atom[0]}" == name
+        )
+        if holds and is_field and atom[-1] == name and set(atom[:-1]).isdisjoint(unfounded):
             now = state.values(field := bound(atom[:-1], move.binding))
             # A rule need not remove the old value, so one that the plan has set comes first.
             values.update([value for value in now if (*field, value) not in start.facts] or now)
     return values.pop() if len(values) == 1 and UNSPECIFIED not in values else None
 
 
-def _guards_by_value(move: Move, tool: Tool, state: State) -> Iterator[tuple[Literal, Atom]]:
-    """The facts that break a `not` under another spelling of an argument, as `data/` for `data`."""
-    typed = {f"?{name}": p for name, p in tool.parameters.items() if p.type != ANY}
+def _aliases(
+    move: Move, tool: Tool, facts: Facts, real: Callable[[str], str]
+) -> Iterator[tuple[Atom, Atom]]:
+    """The facts that a guard or an effect means, under another path to the same file."""
+    paths = {f"?{name}" for name in tool.parameters if _is_path(tool, name, move.binding)}
+    atoms = [atom for atom, _ in move.action.literals if not paths.isdisjoint(atom)]
+    for fact in facts if atoms else ():
+        for atom in (atom for atom in atoms if atom[0] == fact[0] and len(atom) == len(fact)):
+            meant = bound(atom, move.binding)
+            if meant != fact and all(
+                mine == its or (term in paths and real(mine) == real(its))
+                for term, mine, its in zip(atom, meant, fact, strict=True)
+            ):
+                yield meant, fact
 
-    def meaning(variable: str, name: str) -> Any:
-        parameter = typed.get(variable)
-        if not parameter or isinstance(name, Placeholder) or not parameter.fits(name):
-            return name
-        value = parameter.convert(name)
-        return os.path.realpath(value) if isinstance(value, PurePath) else value
 
-    for guard in move.action.precondition if typed else ():
-        if not guard.holds and not typed.keys().isdisjoint(guard.atom):
-            ground = guard.under(move.binding)
-            meant = list(map(meaning, guard.atom, ground.atom))
-            for fact in state.facts:
-                if fact[0] == guard.atom[0] and list(map(meaning, guard.atom, fact)) == meant:
-                    yield ground, fact
+def _is_path(tool: Tool, name: str, binding: Binding) -> bool:
+    value = binding[f"?{name}"]
+    return value is not UNSPECIFIED and isinstance(tool.argument(name, value), PurePath)

@@ -16,19 +16,11 @@ ASYNC_TIMEOUT = 300.0
 """Seconds for an async or MCP call, which can be cancelled cleanly. A sync call has no default."""
 
 
-class Abandoned(BaseException):
-    """Nobody waits for the call any more. Not an `Exception`, since the call did not raise it."""
-
-    def __init__(self, thread: Future[Any] | None = None) -> None:
-        self.thread = thread
-        """The sync call, which is still running."""
+class TimedOut(BaseException):
+    """Not an `Exception`, since the call did not raise it."""
 
 
-class TimedOut(Abandoned):
-    pass
-
-
-class Cancelled(Abandoned):
+class Cancelled(BaseException):
     """The task that awaited the run was cancelled."""
 
 
@@ -41,6 +33,8 @@ class Caller:
         self._loop, self._clock = loop, clock
         self._cancelled: Future[None] = Future()
         self.time = (clock or time).time
+        self.thread: Future[Any] | None = None
+        """That of the latest call, if it had one. It goes on even if nobody waits for it."""
 
     def cancel(self) -> None:
         self._cancelled.set_result(None)
@@ -62,9 +56,11 @@ class Caller:
 
         A sync function runs in this thread, unless it has a time-out or the run can be cancelled.
         """
+        self.thread = None
         has_limit = timeout is not None or self._loop is not None
         if has_limit and timeout != math.inf and not inspect.iscoroutinefunction(function):
-            result = self.join(in_thread(function), timeout or math.inf)
+            self.thread = in_thread(function)
+            result = self.join(self.thread, timeout or math.inf)
         else:
             result = function()
         if not inspect.isawaitable(result):
@@ -73,9 +69,6 @@ class Caller:
         running = asyncio.run_coroutine_threadsafe(_await(result), loop)
         try:
             return self.join(running, timeout or ASYNC_TIMEOUT)
-        except Abandoned as abandoned:
-            abandoned.thread = None
-            raise
         finally:
             running.cancel()
 
@@ -84,7 +77,7 @@ class Caller:
         wait([call, self._cancelled], min(seconds, threading.TIMEOUT_MAX), "FIRST_COMPLETED")
         if call.done():
             return call.result()
-        raise Cancelled(call) if self._cancelled.done() else TimedOut(call)
+        raise Cancelled if self._cancelled.done() else TimedOut
 
 
 async def _await(result: Awaitable[Any]) -> Any:

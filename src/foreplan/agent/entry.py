@@ -10,12 +10,16 @@ from foreplan.agent.outcome import StepStatus
 from foreplan.domain.rules import Literal
 from foreplan.domain.state import State
 from foreplan.domain.terms import (
+    MASK,
     NEW_OBJECTS,
     UNSPECIFIED,
     Atom,
     Binding,
     Facts,
     Placeholder,
+    Secret,
+    Variable,
+    bound,
     is_new,
 )
 from foreplan.domain.transition import ToolCall, Transition
@@ -39,8 +43,8 @@ class Entry(msgspec.Struct):
     served: list[Literal]
     """The predicted changes that its plan needed."""
     footprint: Footprint
-    until: float = 0.0
-    """The time up to which its effect is waited for."""
+    deadline: float | None = None
+    """Until then, some observer may not see its effect yet. None if there is none to wait for."""
     repeatable: bool = False
     """Whether its tool is idempotent or reversible."""
     options: dict[str, str] = {}
@@ -76,18 +80,29 @@ class Entry(msgspec.Struct):
             before, call, before.apply(self.observed), bool(self.worked), self.derived
         )
 
-    def shown(self, changes: list[Literal], state: State) -> Binding | None:
-        """If all these changes of its own can be seen, the new objects that they are about."""
-        if not changes:
-            return None
-        # That a fact is gone cannot be seen in a partial observation, so it is not waited for.
-        changes = [
-            change for change in changes if change.holds or change.atom[0] not in state.partial
+    def is_visible(self, changes: list[Literal], state: State) -> bool:
+        """Whether there are such changes of its own, and all can be seen."""
+        return bool(changes) and self._match(changes, state) is not None
+
+    def objects_made(self, changes: list[Literal], state: State) -> Binding:
+        """The new objects with which these changes of its own can be seen."""
+        return self._match(changes, state) or {}
+
+    def _match(self, changes: list[Literal], state: State) -> Binding | None:
+        # A secret that was read back from the journal stands for any new value.
+        about_new = [
+            change
+            for change in changes
+            if any(map(_is_unnamed, change.atom))
+            and change.holds
+            and change.atom not in self.before
         ]
-        about_new = [change for change in changes if any(map(is_new, change.atom))]
-        if not all(state.holds(change) for change in changes if change not in about_new):
-            return None
-        return State(state.facts - self.before).match(about_new, is_new) if about_new else {}
+        for change in changes:
+            # A partial observation cannot show that a fact is gone, only that it is still there.
+            seen = state.holds(change)
+            if change not in about_new and (seen is False or (change.holds and not seen)):
+                return None
+        return State(state.facts - self.before).match(about_new, _is_unnamed) if about_new else {}
 
     def rename(self, objects: Binding) -> None:
         if objects:
@@ -97,14 +112,21 @@ class Entry(msgspec.Struct):
             self.served = [change.under(objects) for change in self.served]
 
     def encoded(self) -> str:
-        terms = (*self.arguments.values(), *self.derived)
-        self.placeholders = [term for term in terms if isinstance(term, Placeholder)]
+        terms = (*self.arguments.values(), *self.derived, *[t for f in self.borrowed for t in f])
+        self.placeholders = [term for term in terms if isinstance(term, Placeholder | Secret)]
         fields = msgspec.structs.asdict(self)
         return json.dumps({key: fields[key] for key in fields if key not in _COLUMNS})
+
+
+def _is_unnamed(term: str) -> bool:
+    return is_new(term) or (type(term) is str and term == MASK)
 
 
 def decoded(fields: dict[str, Any]) -> Entry:
     """Raises `ValueError` if the fields are not an entry's."""
     entry = msgspec.convert(fields, Entry)
     entry.rename({text: _PLACEHOLDERS.get(text, text) for text in entry.placeholders})
+    if MASK in entry.placeholders:
+        # A secret is not stored, so whatever value takes its place has to do.
+        entry.borrowed = [bound(fact, {MASK: Variable("?secret")}) for fact in entry.borrowed]
     return entry

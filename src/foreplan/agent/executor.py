@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from time import perf_counter
 from typing import Any
 
-from foreplan.agent.calling import ASYNC_TIMEOUT, Abandoned, Caller, TimedOut
+from foreplan.agent.calling import ASYNC_TIMEOUT, Caller, TimedOut
 from foreplan.agent.entry import Entry
 from foreplan.agent.footprint import Footprint
 from foreplan.agent.journal import Journal
@@ -45,9 +44,13 @@ class Execution:
     seconds: float = 0.0
     has_no_effect: bool = False
     """Whether the tool itself has said so."""
+    lost_reply: bool = False
+    """Whether it raised a time-out of its own, after which the effect often comes all the same."""
 
 
 class Executor:
+    """The only code that calls a tool."""
+
     def __init__(
         self,
         toolbox: Toolbox,
@@ -83,7 +86,7 @@ class Executor:
             move.predicted,
             list(move.served),
             footprint,
-            until=self._caller.time() + self._within(move),
+            deadline=self._caller.time() + self._within(move),
             repeatable=tool.action.idempotent or tool.action.irreversible is False,
             options={name: value for name, value in given.items() if name in tool.optional},
             borrowed=list(move.borrowed),
@@ -107,11 +110,11 @@ class Executor:
             self._journal.record(entry)
         changes = self._await_effect(execution, deadline)
         made = self._judge(execution, changes)
-        # An error is forgiven in the next run, unless a later success shows what it lacked.
+        # An error expires in the next run, unless a later success shows what it lacked.
         has_failed = entry.tool in self._failed_tools
-        notable = (entry.status != "done" or has_failed) if entry.worked else not entry.raised
+        deviates = (entry.status != "done" or has_failed) if entry.worked else not entry.raised
         self._failed_tools.update([] if entry.worked else [entry.tool])
-        self._journal.record(entry, teaches=True, notable=notable)
+        self._journal.record(entry, teaches=True, deviates=deviates)
         self._open_calls.supersede(entry, repeated)
         self._open_calls.add(entry)
         return made
@@ -121,35 +124,34 @@ class Executor:
         tool, within = self._toolbox.tools[entry.tool], self._within(move)
         call = tool.prepare(move.values, self._inputs.values.get(tool.name, {}))
         timeout, started = tool.timeout or self._settings.timeout, perf_counter()
-        with suppress(TimedOut):
-            self._attempt(execution, partial(self._caller, call, timeout))
+        self._attempt(execution, partial(self._caller, call, timeout), within)
         if entry.status == "timeout":
             execution.error = f"no answer in {timeout or ASYNC_TIMEOUT:.3g} s"
-        entry.until = self._caller.time() + within
-        if thread := self.thread:
-            self._journal.record(entry)
-            with suppress(TimedOut):
-                seconds = min(within, deadline.remaining())
-                self._attempt(execution, partial(self._caller.join, thread, seconds))
+        if self.thread:
+            seconds = min(within, deadline.remaining())
+            self._attempt(execution, partial(self._caller.join, self.thread, seconds), 0.0)
         execution.seconds = perf_counter() - started
         if self.thread:
             raise Stop("error", f"{entry.footprint.call} timed out, and is still running")
 
-    def _attempt(self, execution: Execution, call: Callable[[], Any]) -> None:
-        entry, self.thread = execution.entry, None
+    def _attempt(self, execution: Execution, call: Callable[[], Any], within: float) -> None:
+        entry = execution.entry
         try:
             execution.result = call()
-        except Abandoned as abandoned:
-            self.thread = abandoned.thread
-            entry.status = "timeout" if isinstance(abandoned, TimedOut) else "interrupted"
-            entry.raised = True
-            if self.thread and not isinstance(abandoned, TimedOut):
-                self._journal.record(entry)
-            raise
+        except TimedOut:
+            entry.status, entry.raised = "timeout", True
         except Exception as error:
             execution.has_no_effect = isinstance(error, NoEffect)
+            execution.lost_reply = "timeout" in type(error).__name__.lower()
             entry.status = "no_effect" if execution.has_no_effect else "error"
             entry.raised, execution.error = True, self._observer.in_words(error)
+        finally:
+            entry.deadline = max(entry.deadline or 0, self._caller.time() + within)
+            thread = self._caller.thread
+            self.thread = thread if thread and not thread.done() else None
+            if self.thread:  # Also after Ctrl-C, or when the run is cancelled.
+                entry.status = entry.status or "interrupted"
+                self._journal.record(entry)
 
     def _await_effect(self, execution: Execution, deadline: Deadline) -> list[Literal]:
         """What the call changed, as far as that can be told from the world's own doing."""
@@ -157,22 +159,21 @@ class Executor:
         changes = before.changes_to(observer.look())
         if _is_over(execution) or self._has_shown_itself(execution, changes):
             return changes
-        predicates = {change.atom[0] for change in entry.predicted}
+        predicates, until = {change.atom[0] for change in entry.predicted}, entry.deadline or 0
         for looks in count():
-            is_late = observer.at > entry.until or not deadline.remaining()
-            if is_late or entry.shown(entry.predicted, observer.state) is not None:
+            is_late = observer.at > until or not deadline.remaining()
+            if is_late or entry.is_visible(entry.predicted, observer.state):
                 break
             if looks == _QUIET_LOOKS:
-                within, expected = (
-                    self._within(execution.move),
-                    in_brief(as_changes(entry.predicted)),
+                expected = in_brief(as_changes(entry.predicted))
+                self._timeline.add(
+                    "wait", f"up to {self._within(execution.move):g} s for {expected}"
                 )
-                self._timeline.add("wait", f"up to {within:g} s for {expected}")
-            news = observer.state.changes_to(observer.look_later(looks, entry.until))
+            latest = observer.state.changes_to(observer.look_later(looks, until))
             # Whatever changes at another moment than the predicted facts is somebody else's work.
-            if any(change.atom[0] in predicates for change in news):
+            if any(change.atom[0] in predicates for change in latest):
                 has_begun = any(change.atom[0] in predicates for change in changes)
-                changes = [*changes, *news] if has_begun else news
+                changes = [*changes, *latest] if has_begun else latest
         return [change for change in before.changes_to(observer.state) if change in changes]
 
     def _has_shown_itself(self, execution: Execution, changes: list[Literal]) -> bool:
@@ -193,7 +194,7 @@ class Executor:
             entry.made = [name for name in made.values() if name not in known]
         others = self._open_calls.late_effects(after).difference(entry.predicted)
         entry.observed = [change for change in changes if change not in others]
-        is_complete = entry.shown(entry.predicted, after) == {}
+        is_complete = entry.is_visible(entry.predicted, after)
         if move.action.has_rules:
             # Using up what it needs is no work.
             work = [change for change in entry.predicted if change.holds] or entry.predicted
@@ -204,12 +205,12 @@ class Executor:
             entry.status = "done" if set(entry.observed) <= set(entry.predicted) else "differed"
         else:
             entry.status = entry.status or ("differed" if entry.worked else "no_effect")
-        is_seen = is_complete or entry.shown(entry.served, after) == {}
+        is_seen = is_complete or entry.is_visible(entry.served, after)
         is_settled = self._has_shown_itself(execution, entry.observed) and not entry.raised
         is_closed = is_seen or is_settled or execution.has_no_effect
         entry.is_running, entry.is_open = False, not (is_closed or entry.idempotent)
         if _is_over(execution) or (entry.idempotent and is_closed):
-            entry.until = 0.0
+            entry.deadline = None
         return made
 
     def _results(self, execution: Execution, after: State) -> Binding:
@@ -226,8 +227,8 @@ class Executor:
         pairs = zip(entry.derived[-len(names) :], names, strict=True)
         made = {new: seen[name] for new, name in pairs if name in seen and is_new(new)}
         if len(made) < len(names):
-            shown = entry.shown(entry.predicted, after) or entry.shown(entry.served, after)
-            return {**(shown or {}), **made}
+            shown = entry.objects_made(entry.predicted, after)
+            return {**(shown or entry.objects_made(entry.served, after)), **made}
         return made
 
     def _within(self, move: Move) -> float:
@@ -237,9 +238,7 @@ class Executor:
     def _usable_facts(self, move: Move, state: State) -> Facts:
         """Those that the rules or the goal name, and those that a rule could be learned from."""
         action, objects = move.action, set(move.values)
-        named = self._toolbox.vocabulary.used.union(
-            atom[0] for atom, _ in (*action.precondition, *action.effect)
-        )
+        named = self._toolbox.vocabulary.used.union(atom[0] for atom, _ in action.literals)
         if action.has_rules:
             return frozenset([f for f in state.facts if f[0] in named or objects.issuperset(f[1:])])
         return frozenset(
@@ -253,5 +252,5 @@ def _is_over(execution: Execution) -> bool:
     A fact that is to be put back must not go unnoticed, though, even after an error.
     """
     entry = execution.entry
-    may_repeat = entry.idempotent and entry.status == "error" and not entry.borrowed
-    return execution.has_no_effect or may_repeat
+    has_failed = entry.status == "error" and not execution.lost_reply
+    return execution.has_no_effect or (entry.idempotent and has_failed and not entry.borrowed)

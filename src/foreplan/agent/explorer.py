@@ -76,17 +76,17 @@ def act(
         memory = Memory(toolbox, journal)
         memory.knowledge.learner = learner
         run = Run(
-            toolbox,
-            memory,
-            settings,
-            Inputs(toolbox, {}),
-            caller,
-            observer,
-            Approvals(None, None, caller, timeline),
-            timeline,
-            Failures(toolbox.actions, settings.tries),
-            NEVER,
-            max_calls,
+            toolbox=toolbox,
+            memory=memory,
+            settings=settings,
+            inputs=Inputs(toolbox, {}),
+            caller=caller,
+            observer=observer,
+            approvals=Approvals(None, None, caller, timeline),
+            timeline=timeline,
+            failures=Failures(toolbox.actions, settings.tries),
+            deadline=NEVER,
+            max_steps=max_calls,
         )
         proposer = _Proposer(Explorer(learner, wanted.achieve, objects, seed), learner)
         try:

@@ -32,7 +32,10 @@ class Footprint(NamedTuple):
 
     def overlaps(self, other: "Footprint") -> bool:
         """Whether both calls together could make some effect twice."""
-        return self._is_same_job(other) or not set(self.changes).isdisjoint(other.changes)
+        # A flag like `dirty`, which both set on the side, is no effect of its own.
+        needed = (*self.served, *other.served)
+        shared = set(self.changes).intersection(other.changes)
+        return self._is_same_job(other) or any("(" in c or c in needed for c in shared)
 
     def repeats(self, other: "Footprint") -> bool:
         """Whether one call does all that the other is made for."""

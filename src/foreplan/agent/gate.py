@@ -4,7 +4,7 @@
 `check` then decides, just before each call, whether to make it, to wait, or to ask.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,32 +14,21 @@ from foreplan.agent.arguments import (
     Provenance,
     check_arguments,
     completed,
-    free_parameters,
+    traced_parameters,
 )
-from foreplan.agent.entry import Entry
 from foreplan.agent.footprint import Footprint, footprint_of
 from foreplan.agent.losses import Baseline, is_expected, removals
 from foreplan.agent.open_calls import OpenCalls
 from foreplan.agent.outcome import Request, Stop
 from foreplan.agent.plans import Move, Rejection, Replay, causal_links, replay
+from foreplan.agent.requests import ignores_logs, request_for, risk_of
 from foreplan.agent.timeline import in_brief
 from foreplan.agent.tools.toolbox import Inputs, Toolbox
 from foreplan.domain.goal import Goal
 from foreplan.domain.rules import Literal
 from foreplan.domain.state import State
-from foreplan.domain.syntax import as_call, as_changes, as_condition
-from foreplan.domain.terms import UNSPECIFIED, Atom, Binding, unify, variables_of
-from foreplan.knowledge.hypothesis import MODEL
-from foreplan.learning.rule import TRUSTED
-
-_ENDINGS = {
-    "done": "was made already",
-    "error": "raised an error, and may yet have taken effect",
-    "timeout": "timed out, and may yet have taken effect",
-    "interrupted": "was cut short, and may yet have taken effect",
-    "no_effect": "returned with no effect so far, and may yet have one",
-    "differed": "was made already, and did not go as predicted",
-}
+from foreplan.domain.syntax import as_condition
+from foreplan.domain.terms import MASK, UNSPECIFIED, Atom, Binding, unify, variables_of
 
 
 class Verdict(NamedTuple):
@@ -55,6 +44,8 @@ class Verdict(NamedTuple):
 
 
 class Gate:
+    """Holds one run to the seven promises, for one goal."""
+
     def __init__(
         self,
         goal: Goal,
@@ -78,7 +69,7 @@ class Gate:
             Rejection: A step breaks a promise.
             MissingInput: Nothing gives a value for an argument.
         """
-        wanted = [*self.goal.achieve, *self.baseline.debts(state)]
+        wanted = [*self.goal.achieve, *self.baseline.to_restore(state)]
         self._check_spelling(plan, state)
         state = _projected(state, plan, [*wanted, *self.goal.keep])
         replayed, binding = self._replayed(plan, state, wanted)
@@ -98,13 +89,12 @@ class Gate:
     def check(self, plan: Sequence[Move], state: State) -> Verdict:
         """For the first step of a reviewed plan, in the state that the review foresaw."""
         move, footprint = plan[0], self._footprint(plan[0])
-        request = self._request(move, self._open_calls.repeated_by(move, footprint, state))
+        request = self._request(move, footprint, state)
         questions, at, end = [(move, request)], 1, move.horizon
         # Before a fact is taken away, ask about every step that stands before its return.
         while at <= end:
             later = plan[at]
-            repeated = self._open_calls.repeated_by(later, self._footprint(later), state)
-            questions.append((later, self._request(later, repeated)))
+            questions.append((later, self._request(later, self._footprint(later), state)))
             at, end = at + 1, max(end, at + later.horizon)
         granted = self.approvals.granted
         question = next(((m, r) for m, r in questions if r and r not in granted), None)
@@ -134,12 +124,12 @@ class Gate:
         """The call is journalled, so its approval and its experiment are spent."""
         if request:
             self.approvals.granted.remove(request)
-        if move.rule.experiment or (self.experiments and self._is_unasked_guess(move)):
+        if move.rule.experiment or (self.experiments and ignores_logs(move) and not request):
             self.experiments, self.has_experimented = self.experiments - 1, True
 
     def risk(self, move: Move) -> str:
         """Why the step needs approval, whatever the journal holds. Empty if it needs none."""
-        return "; ".join([*self._hazards(move), *self._guesses(move)])
+        return risk_of(move, self.experiments > 0)
 
     @property
     def has_prohibitions(self) -> bool:
@@ -166,7 +156,9 @@ class Gate:
             fact
             for fact, holds in effects
             if not holds and self.baseline.protects(fact, state) and Literal(fact) not in effects
-            if not is_expected(fact, move, useful, self._denied, self._possible_objects)
+            if not is_expected(
+                fact, move, useful, self._denied, self._possible_objects, self.baseline
+            )
         ]
 
     @cached_property
@@ -179,17 +171,17 @@ class Gate:
 
     @cached_property
     def _kept_by_every_step(self) -> list[Literal]:
-        """Of "some backup exists", any one backup may go."""
+        """The conditions to keep that a step breaks by itself: of "some backup", one may go."""
         some = variables_of(atom for atom, holds in self.goal.keep if holds)
         return [literal for literal in self.goal.keep if set(some).isdisjoint(literal.atom)]
 
     def _check_spelling(self, plan: Sequence[Move], state: State) -> None:
         """A misspelt guard would let every call through."""
         for name in dict.fromkeys(move.action.name for move in plan):
-            if guards := [
-                need for need in self._toolbox.actions[name].precondition if not need.holds
-            ]:
-                self._toolbox.vocabulary.check_spelling(guards, state, f'the tool "{name}"')
+            given = {f"?{key}": value for key, value in self._inputs.objects.get(name, {}).items()}
+            needs = self._toolbox.actions[name].precondition
+            guards = [need.under(given) for need in needs if not need.holds]
+            self._toolbox.vocabulary.check_spelling(guards, state, f'the tool "{name}"')
 
     def _footprint(self, move: Move) -> Footprint:
         return footprint_of(move.call, move.predicted, move.served, move.roles, self.goal.texts)
@@ -207,9 +199,11 @@ class Gate:
     def _unfounded(
         self, plan: Sequence[Move], replayed: Replay, wanted: list[Literal], binding: Binding
     ) -> list[list[str]]:
-        if plan[-1].is_probe or not any(m.values and free_parameters(m.action) for m in plan):
+        if plan[-1].is_probe or not any(m.values and traced_parameters(m.action) for m in plan):
             return []
-        provenance = Provenance(replayed.states[0], self._toolbox.suppliable)
+        provenance = Provenance(
+            replayed.states[0], self._toolbox.suppliable, self.baseline.returned
+        )
         restored = _restored(removals(plan, replayed, self.baseline), replayed)
         provenance.add_goal([*wanted, *restored], binding)
         for at, move in enumerate(plan):
@@ -230,7 +224,7 @@ class Gate:
             losses, borrowed, horizon = [], [], 0
             for fact, back in taken[at]:
                 useful = any(holds for _, holds in served)
-                expected = is_expected(fact, move, useful, denied, objects)
+                expected = is_expected(fact, move, useful, denied, objects, self.baseline)
                 if back is None:
                     losses += [] if expected else [fact]
                     continue
@@ -252,9 +246,12 @@ class Gate:
         return moves
 
     def _check_step(self, move: Move, after: State) -> None:
+        """Promises 1 and 5, and what is to be kept."""
         action = move.action
         if move.rule.experiment and not self.experiments:
             raise Rejection(move, "is an experiment, and none is left")
+        if move.is_speculative and move.served and not self.experiments:
+            raise Rejection(move, "would only supply what a later step is suspected to need")
         if move.is_probe and action.irreversible is not False:
             raise Rejection(
                 move, "is not marked reversible, so it is not called to see what it does"
@@ -265,6 +262,9 @@ class Gate:
             if UNSPECIFIED in change.atom:
                 name = next(name for name, value in move.binding.items() if value is UNSPECIFIED)
                 raise MissingInput(move, name)
+        for name, value in move.binding.items():
+            if type(value) is str and value == MASK:  # It stands for a secret that was not stored.
+                raise MissingInput(move, name)
         if self.approvals.refusals and (refusal := self.approvals.refusal_of(move)):
             raise Rejection(move, f"has an effect of {refusal.call}, which was not approved")
         if self.goal.keep and (
@@ -272,69 +272,15 @@ class Gate:
         ):
             raise Rejection(move, f"would not keep {in_brief(list(map(as_condition, broken)))}")
 
-    def _request(self, move: Move, repeated: Sequence[Entry]) -> Request | None:
-        """The question to ask before a step, if there is one."""
-        call, action = as_call(move.call), move.action
-        repeats = {
-            f"{'the same call' if entry.footprint.call == call else entry.footprint.call} "
-            f"{_ENDINGS[entry.status or 'interrupted']}": None
-            for entry in repeated
-        }
-        guesses = list(self._guesses(move))
-        if not (reasons := [*repeats, *self._hazards(move), *guesses]):
-            return None
-        derived = {name for name, _ in action.parameters[action.arity :]}
-        conditions = [
-            as_condition(need.under(move.binding))
-            for need in action.precondition
-            if need.atom[0] != "=" and not derived.isdisjoint(need.atom)
-        ]
-        tool, given = self._toolbox.tools[action.name], self._inputs.objects.get(action.name, {})
-        conditions += [f"{name}={value}" for name, value in given.items() if name in tool.optional]
-        arguments = dict(zip(tool.parameters, move.values, strict=False)) | given
-        return Request(
-            "repeat" if repeats else "guess" if guesses else "step",
-            call,
-            "; ".join(reasons),
-            action.name,
-            {name: str(value) for name, value in arguments.items()},
-            doubts=tuple(entry.id for entry in repeated),
-            effects=tuple(as_changes([*move.predicted, *move.risks])),
-            conditions=tuple(conditions),
-        )
-
-    def _hazards(self, move: Move) -> Iterator[str]:
-        if move.action.irreversible:
-            yield "it is irreversible"
-        elif move.action.irreversible is None and not move.action.has_rules:
-            yield "it has no declared rules, so it may be irreversible"
-        if move.losses:
-            yield f"it takes away {in_brief(list(map(as_call, move.losses)))}"
-
-    def _guesses(self, move: Move) -> Iterator[str]:
-        rule, action = move.rule, move.action
-        if _skips_evidence(move) and not (self.experiments and self._is_unasked_guess(move)):
-            lacking = list(map(as_condition, move.lacks))
-            yield f"it does without {in_brief(lacking)}, which {rule.support} logged successes had"
-        if action.irreversible is False:
-            return
-        if rule.source == MODEL:
-            yield "it rests on a model's draft"
-        elif rule.experiment and (action.irreversible or not action.has_rules or move.losses):
-            yield f"the agent is {rule.experiment}"
-        elif move.is_speculative and move.is_drastic:
-            needed = in_brief(list(map(as_condition, move.served)))
-            yield f"it is only suspected that a later step needs {needed}"
-
-    def _is_unasked_guess(self, move: Move) -> bool:
-        return _skips_evidence(move) and move.action.irreversible is False
+    def _request(self, move: Move, footprint: Footprint, state: State) -> Request | None:
+        repeated, name = self._open_calls.repeated_by(move, footprint, state), move.action.name
+        given = self._inputs.objects.get(name, {})
+        return request_for(move, repeated, self._toolbox.tools[name], given, self.experiments > 0)
 
 
 def _projected(state: State, plan: Sequence[Move], conditions: list[Literal]) -> State:
     """Each step copies the state, so the facts that nothing is about are left out."""
-    rules = [
-        (*m.action.precondition, *m.action.effect, *m.rule.risks, *m.rule.dropped) for m in plan
-    ]
+    rules = [(*m.action.literals, *m.rule.risks, *m.rule.dropped) for m in plan]
     return state.about({atom[0] for literals in (conditions, *rules) for atom, _ in literals})
 
 
@@ -342,10 +288,6 @@ def _lacks(move: Move, state: State) -> list[Literal]:
     """A `not` is learned only from failures, so the tool itself sees to that one."""
     dropped = [need.under(move.binding) for need in move.rule.dropped if need.holds]
     return [need for need in dropped if not state.holds(need)]
-
-
-def _skips_evidence(move: Move) -> bool:
-    return bool(move.lacks) and move.rule.support >= TRUSTED
 
 
 def _restored(taken: list[list[tuple[Atom, int | None]]], replayed: Replay) -> list[Literal]:

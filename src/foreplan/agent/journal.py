@@ -29,8 +29,17 @@ class Refusal(NamedTuple):
     call: str
     effects: Sequence[tuple[tuple[str | None, ...], bool]]
     """Each fact, with None for any object, and whether it was to hold."""
-    doubts: Sequence[int] = ()
+    repeats: Sequence[int] = ()
     """The entries of the earlier calls that it would have repeated."""
+
+
+class Latest(NamedTuple):
+    """The highest number of each kind in the journal."""
+
+    run: int
+    call: int
+    lesson: int
+    revision: int
 
 
 class Journal:
@@ -88,14 +97,21 @@ class Journal:
         with self._writing(flush=True):
             self._write("UPDATE runs SET refusals = ? WHERE id = ?", json.dumps(refusals), self.run)
 
-    def latest(self) -> tuple[int, int, int]:
-        """The numbers of the last run, call and lesson."""
-        columns = ("id", "runs"), ("id", "calls"), ("lesson", "calls")
-        parts = [f"(SELECT coalesce(max({column}), 0) FROM {table})" for column, table in columns]
-        ((run, call, lesson),) = self._rows(f"SELECT {', '.join(parts)}")
-        return run, call, lesson
+    def was_solved(self, goal: Sequence[str]) -> bool:
+        query = "SELECT 1 FROM runs WHERE goal = ? AND status = 'solved' LIMIT 1"
+        return bool(self._rows(query, json.dumps(sorted(goal))))
 
-    def revision(self) -> int:
+    def latest(self) -> Latest:
+        columns = ("id", "runs"), ("id", "calls"), ("lesson", "calls"), ("revision", "calls")
+        parts = [f"(SELECT coalesce(max({column}), 0) FROM {table})" for column, table in columns]
+        return Latest(*self._rows(f"SELECT {', '.join(parts)}")[0])
+
+    def was_made(self, tool: str, call: str, since: int) -> bool:
+        """Whether that call has an entry after the one with this number."""
+        entries = self._entries("id > ? AND +tool = ?", since, tool)
+        return any(entry.footprint.call == call for entry in entries)
+
+    def data_version(self) -> int:
         """Changes whenever another process or agent writes."""
         return int(self._rows("PRAGMA data_version")[0][0])
 
@@ -109,14 +125,15 @@ class Journal:
             entry.id, entry.run = database.execute(query, row).lastrowid or 0, self.run
         return True
 
-    def record(self, entry: Entry, *, teaches: bool = False, notable: bool = False) -> None:
+    def record(self, entry: Entry, *, teaches: bool = False, deviates: bool = False) -> None:
         """Journal what is now known of a call. If it `teaches`, it becomes the latest lesson.
 
-        It is `notable` if it may speak against its tool's rule in later runs too.
+        It `deviates` if it may speak against its tool's rule in later runs too.
         """
-        lesson = "(SELECT coalesce(max(lesson), 0) + 1 FROM calls)" if teaches else "lesson"
-        columns = f"running = ?, open = ?, entry = ?, notable = notable OR ?, lesson = {lesson}"
-        row = [entry.is_running, entry.is_open, entry.encoded(), notable, entry.id]
+        columns = "running = ?, open = ?, entry = ?, deviates = deviates OR ?"
+        for counter in ("revision", "lesson") if teaches else ("revision",):
+            columns += f", {counter} = (SELECT coalesce(max({counter}), 0) + 1 FROM calls)"
+        row = [entry.is_running, entry.is_open, entry.encoded(), deviates, entry.id]
         with self._writing() as database:
             database.execute(f"UPDATE calls SET {columns} WHERE id = ?", row)
             claim(database, entry)
@@ -135,11 +152,11 @@ class Journal:
         claimed = "SELECT call FROM claims WHERE key IN (SELECT value FROM json_each(?))"
         return self._entries(f"id IN ({claimed}) ORDER BY id", json.dumps(list(map(ascii, keys))))
 
-    def calls_since(self, lesson: int) -> tuple[list[Entry], int]:
-        """The calls of other runs that have ended since that lesson, and the last lesson now."""
-        last = self.latest()[2]
-        where = "lesson > ? AND lesson <= ? AND run != ? ORDER BY lesson"
-        return self._entries(where, lesson, last, self.run), last
+    def changed_since(self, revision: int) -> tuple[list[Entry], int]:
+        """The calls of other runs that have been recorded since, and the latest revision."""
+        last = self.latest().revision
+        where = "revision > ? AND revision <= ? AND run != ?"
+        return self._entries(where, revision, last, self.run), last
 
     def lessons(self, versions: Mapping[str, int], after: int, last: int) -> list[Entry]:
         """The latest outcomes of these versions of these tools, oldest first."""
@@ -150,10 +167,10 @@ class Journal:
         ids = f"SELECT own.id FROM json_each(?1), calls AS own WHERE own.id IN ({recent})"
         return self._entries(f"id IN ({ids}) ORDER BY lesson", json.dumps(versions), after, last)
 
-    def disputed(self, versions: Mapping[str, int]) -> list[str]:
-        """Those of these tools that have a notable call."""
-        notable = "SELECT 1 FROM calls WHERE notable AND tool = key AND version = value"
-        query = f"SELECT key FROM json_each(?) WHERE EXISTS ({notable})"
+    def deviating(self, versions: Mapping[str, int]) -> list[str]:
+        """Those of these tools that have a call that deviates."""
+        deviates = "SELECT 1 FROM calls WHERE deviates AND tool = key AND version = value"
+        query = f"SELECT key FROM json_each(?) WHERE EXISTS ({deviates})"
         return [name for (name,) in self._rows(query, json.dumps(versions))]
 
     def adopt(self, versions: Mapping[str, int]) -> None:

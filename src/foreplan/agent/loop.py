@@ -1,10 +1,12 @@
 """One run: observe, plan, pass the gate, make one call, compare, and replan on a difference."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from foreplan.agent.approval import Approvals
+from foreplan.agent.arguments import MissingInput
 from foreplan.agent.calling import Caller
 from foreplan.agent.entry import Entry
 from foreplan.agent.executor import Executor
@@ -21,6 +23,7 @@ from foreplan.agent.settings import Settings
 from foreplan.agent.timeline import Timeline, in_brief, planned
 from foreplan.agent.tools.toolbox import Inputs, Toolbox
 from foreplan.core.deadline import NEVER, Deadline, OutOfBudget
+from foreplan.core.errors import InputError, StorageError
 from foreplan.core.words import counted
 from foreplan.domain.goal import Goal
 from foreplan.domain.state import State
@@ -51,6 +54,8 @@ class Run:
 
 
 class Loop:
+    """Takes one run from its first observation to its outcome."""
+
     def __init__(self, run: Run, planner: Proposer) -> None:
         self._run, self._planner = run, planner
         self._observer, self._timeline = run.observer, run.timeline
@@ -72,41 +77,57 @@ class Loop:
         self._plan: list[Move] = []
         self._surprise = ""
         """Why the plan was dropped."""
-        self._calls = self._looks = 0
+        self._calls = 0
+        self._looks = 0
+        """The observations since the one that followed the last call."""
         self._unobserved: list[str] = []
 
     def run(self, read_goal: Callable[[], Goal], spent: Callable[[], dict[str, Any]]) -> Outcome:
         """`read_goal` makes the first observation too. `spent` gives the model's counts."""
         status = None
         try:
-            stop = self._stopped(lambda: self._pursue(self._begin(read_goal())))
-            if self._gate and stop.status != "solved" and not self._run.dry_run:
-                stop = self._wind_up(self._gate, stop)
-            has_debts = self._gate and self._gate.baseline.debts(self._observer.state)
-            if stop.status not in RESUMABLE and not (stop.status == "budget" and has_debts):
+            stop = self._until_stopped(lambda: self._pursue(self._begin(read_goal())))
+            if stop.status != "solved":
+                self._roll_back()
+            if stop.status not in RESUMABLE and not (stop.status == "budget" and self._owed()):
                 status = stop.status
+                self._reopen_undone(stop)
+        except BaseException as error:
+            if isinstance(error, Exception):
+                self._timeline.listener = None  # It may be what has failed.
+                with suppress(Exception):
+                    self._roll_back()
+            if owed := self._owed():
+                error.add_note(f"{owed} is not put back yet. Run the same goal to do that.")
+            raise
         finally:
             self._journal.end_run(status, self._executor.thread)
         return self._outcome(stop, spent())
 
-    def _stopped(self, work: Callable[[], Stop]) -> Stop:
+    def _until_stopped(self, work: Callable[[], Stop]) -> Stop:
         try:
             return work()
         except Stop as stop:
             return stop
         except OutOfBudget as limit:
             return Stop("budget", str(limit))
+        except InputError as error:
+            # Once calls have been made, the caller needs to hear of them.
+            if not self._calls or isinstance(error, StorageError):
+                raise
+            return Stop("error", str(error).removesuffix("."))
 
     def _begin(self, goal: Goal) -> Gate:
         """Start the run in the journal, or take up the unfinished one for the same goal."""
         run, journal = self._run, self._journal
         self._goal, self._start = goal.texts, self._observer.state
-        last_run, last_call, _ = journal.latest()
+        latest = journal.latest()
+        run.approvals.drop_spent(journal)
         earlier, run.approvals.refusals = ([], []) if run.dry_run else journal.begin_run(goal.texts)
         # An approval is for a step of the plan that the earlier failures led to.
         remembers = bool(earlier and run.approvals.granted)
-        first_call = earlier[0].id if remembers else last_call + 1
-        run.memory.knowledge.begin_run(last_run + 1, first_call, run.toolbox.vocabulary.needs)
+        first_call = earlier[0].id if remembers else latest.call + 1
+        run.memory.knowledge.begin_run(latest.run + 1, first_call, run.toolbox.vocabulary.needs)
         if earlier:
             self._timeline.add("resume", f"going on after {counted(len(earlier), 'call')}")
             self._observer.look()  # That run may have gone on until a moment ago.
@@ -128,46 +149,52 @@ class Loop:
         return Gate(goal, *parts, experiments)
 
     def _pursue(self, gate: Gate) -> Stop:
-        has_paused = False
+        """Each turn makes a call, asks a question or waits, and ends with a new observation."""
         while True:
             self._run.caller.sleep()
             self._credit_late_effects(gate)
             state = self._observer.state
             gate.check_state(state)
-            if gate.goal.is_met(state) and not gate.baseline.debts(state):
-                if not self._wait(gate.threatened_until(state)):
+            if gate.goal.is_met(state) and not gate.baseline.to_restore(state):
+                if (until := gate.threatened_until(state)) is None or self._run.dry_run:
                     return Stop("solved", "the goal is observed to hold")
-            elif not self._plan and not self._replan(gate, state):
-                if not self._wait(self._open_calls.hopeful_until(gate.goal.unmet(state))):
+                self._wait(until)
+                continue
+            self._plan = self._plan or self._new_plan(gate, state)
+            if not self._plan:
+                until = self._open_calls.pending_until(gate.goal.unmet(state))
+                if until is None or self._run.dry_run:
                     return self._planner.give_up(gate, state, self._deadline)
+                self._wait(until)
             elif self._run.dry_run:
                 question = gate.check(self._plan, state).question
-                pending = question and self._run.approvals.pending(question[1])
-                return Stop("planned", "a dry run: no tool was called", pending)
-            elif not has_paused and ((pause := self._backoff()) or self._observer.is_stale):
-                self._run.caller.sleep(min(pause, self._deadline.remaining()))
-                self._look_again(self._observer.look)
-                has_paused = True
+                return Stop("planned", "a dry run: no tool was called", question and question[1])
             else:
-                self._check_limits(self._plan[0])
-                has_paused = not self._advance(gate, gate.check(self._plan, state))
+                self._advance(gate, state)
 
-    def _advance(self, gate: Gate, verdict: Verdict) -> bool:
-        """Wait, ask or call, as the gate has decided. True if a call was made."""
-        if self._wait(verdict.wait_until):
-            return False
-        if verdict.question:
+    def _advance(self, gate: Gate, state: State) -> None:
+        """Wait, ask or call, as the gate decides."""
+        pause = self._backoff()
+        # A retry waits first. Planning may have taken long enough for the world to move on.
+        if not self._looks and (pause or self._observer.is_stale):
+            self._run.caller.sleep(min(pause, self._deadline.remaining()))
+            self._look_again(self._observer.look)
+            return
+        self._check_limits(self._plan[0])
+        verdict = gate.check(self._plan, state)
+        if verdict.wait_until is not None:
+            self._wait(verdict.wait_until)
+        elif verdict.question:
             self._ask(*verdict.question)
-            return False
-        return self._call(gate, verdict)
+        else:
+            self._call(gate, verdict)
 
-    def _replan(self, gate: Gate, state: State) -> bool:
+    def _new_plan(self, gate: Gate, state: State) -> list[Move]:
         self._check_limits(None)
-        self._plan = self._planner.plan(gate, state, self._deadline) or []
-        if self._plan:
+        if plan := self._planner.plan(gate, state, self._deadline):
             self._open_calls.forget_plan()
-            self._timeline.add_plan(self._plan, gate.risk, self._surprise)
-        return bool(self._plan)
+            self._timeline.add_plan(plan, gate.risk, self._surprise)
+        return plan or []
 
     def _drop_plan(self, why: str) -> None:
         self._plan, self._surprise = [], why
@@ -187,19 +214,16 @@ class Loop:
             return 0.0
         return min(self._run.settings.backoff * 2.0 ** min(failures - 1, 20), _LONGEST_BACKOFF)
 
-    def _wait(self, until: float | None) -> bool:
-        """Look once more after a pause, if there is a call to wait for."""
-        if until is None or self._run.dry_run:
-            return False
+    def _wait(self, until: float) -> None:
+        """Look once more after a pause, for a call that may take effect until then."""
         self._deadline.check()
-        if not self._looks:
+        if self._timeline.events[-1:] and self._timeline.events[-1].kind != "wait":
             self._timeline.add("wait", "for another call, which may still take effect")
-        self._looks += 1
-        until = min(until, self._run.caller.time() + self._deadline.remaining())
+        until = min(until, self._observer.now + self._deadline.remaining())
         self._look_again(lambda: self._observer.look_later(self._looks, until))
-        return True
 
     def _look_again(self, look: Callable[[], State]) -> None:
+        self._looks += 1
         before, after = self._observer.state, look()
         if after == before:
             return
@@ -211,44 +235,48 @@ class Loop:
 
     def _ask(self, move: Move, request: Request) -> None:
         approvals = self._run.approvals
+        lapsed = sum(granted.subject == request.subject for granted in approvals.granted)
+        if lapsed >= max(self._run.settings.tries, 2):
+            why = "what it would do changes before it can be made"
+            raise Stop("loop", f"{request.subject} was approved {lapsed} times, but {why}")
         if not approvals.ask(request):
             approvals.refuse(move, request)
             self._journal.keep_refusals(approvals.refusals)
             self._drop_plan(f"{request.subject} was not approved")
         self._look_again(self._observer.look)
 
-    def _call(self, gate: Gate, verdict: Verdict) -> bool:
+    def _call(self, gate: Gate, verdict: Verdict) -> None:
         plan, before = self._plan, self._observer.state
 
         def is_clear() -> bool:
             return self._open_calls.is_current() or gate.check(plan, before) == verdict
 
         move, request = plan[0], verdict.request
-        if not (
-            execution := self._executor.begin(move, verdict.footprint, gate.risk(move), is_clear)
-        ):
-            return False
+        execution = self._executor.begin(move, verdict.footprint, gate.risk(move), is_clear)
+        if execution is None:
+            return
         gate.admit(move, request)
         self._calls, self._looks, entry = self._calls + 1, 0, execution.entry
         try:
             made = self._executor.finish(
-                execution, request.doubts if request else (), self._deadline
+                execution, request.repeats if request else (), self._deadline
             )
         except Stop:
             self._unobserved += [] if execution.has_no_effect else [entry.footprint.call]
             self._timeline.add_step(entry, error=execution.error, seconds=execution.seconds)
             raise
+        gate.baseline.note(entry)
+        gate.baseline.returned.update(made.values())
         step = self._timeline.add_step(
             entry, error=execution.error, seconds=execution.seconds, result=execution.result
         )
-        self._learn(gate, entry, before)
+        self._learn(entry, before)
         if step.status != "done" or self._observer.state != before.apply(entry.observed):
             self._drop_plan(f"{step.call} did not go as predicted")
         elif not plan[1:] or plan[1].call in self._run.failures.looping:
             self._drop_plan(f"{step.call} was not enough")
         else:
             self._go_on(gate, made)
-        return True
 
     def _go_on(self, gate: Gate, made: Binding) -> None:
         done, *self._plan = self._plan
@@ -258,17 +286,17 @@ class Loop:
         if made:
             try:
                 self._plan = gate.review([m.named(made) for m in self._plan], self._observer.state)
-            except Rejection as rejection:
-                self._drop_plan(str(rejection))
+            except (Rejection, MissingInput) as fault:
+                self._drop_plan(str(fault))
 
     def _credit_late_effects(self, gate: Gate) -> None:
         for entry in self._open_calls.seen_late():
+            gate.baseline.note(entry)
             self._timeline.add_step(entry, " (seen later)")
-            self._learn(gate, entry, entry.transition.before)
+            self._learn(entry, entry.transition.before)
 
-    def _learn(self, gate: Gate, entry: Entry, before: State) -> None:
+    def _learn(self, entry: Entry, before: State) -> None:
         run = self._run
-        gate.baseline.note(entry)
         if tool := run.toolbox.actions.get(entry.tool):
             run.failures.note(entry.call, before, bool(entry.worked))
             # A fact that no rule names, like a counter, must not make a circle look like progress.
@@ -278,22 +306,29 @@ class Loop:
         if lesson := run.memory.learn(entry):
             self._timeline.add("learned", lesson)
 
-    def _wind_up(self, gate: Gate, stop: Stop) -> Stop:
+    def _roll_back(self) -> None:
         """A run that stops short first puts back what it took away, whatever the time limit."""
-        if (debts := gate.baseline.debts(self._observer.state)) and not self._unobserved:
-            plan, self._deadline = self._plan, NEVER
-            self._drop_plan(f"putting back {in_brief(list(map(as_condition, debts)))}")
-            restoring = self._gate_for(Goal(tuple(debts), gate.goal.keep), gate.baseline, 0)
-            self._stopped(lambda: self._pursue(restoring))
-            self._plan = plan
-        if stop.status not in RESUMABLE:
+        if not (self._gate and self._owed()) or self._unobserved or self._run.dry_run:
+            return
+        baseline, plan, self._deadline = self._gate.baseline, self._plan, NEVER
+        self._drop_plan(f"putting back {self._owed()}")
+        goal = Goal(tuple(baseline.to_restore(self._observer.state)), self._gate.goal.keep)
+        self._until_stopped(lambda: self._pursue(self._gate_for(goal, baseline, 0)))
+        self._plan = plan
+
+    def _owed(self) -> str:
+        """The facts that the run has taken away and must put back, in words."""
+        owed = self._gate.baseline.to_restore(self._observer.state) if self._gate else []
+        return in_brief(list(map(as_condition, owed)))
+
+    def _reopen_undone(self, stop: Stop) -> None:
+        if stop.status not in ("solved", "planned"):
             refusals = self._run.approvals.refusals
-            self._open_calls.reopen_undone([n for refusal in refusals for n in refusal.doubts])
-        return stop
+            self._open_calls.reopen_undone([n for refusal in refusals for n in refusal.repeats])
 
     def _predicates(self) -> frozenset[str]:
-        """Those that the rules, the goal or the plan are about."""
-        rules = [(*move.action.precondition, *move.action.effect) for move in self._plan]
+        """The predicates that the rules, the goal or the plan are about."""
+        rules = [move.action.literals for move in self._plan]
         return self._run.toolbox.vocabulary.used.union(a[0] for rule in rules for a, _ in rule)
 
     def _outcome(self, stop: Stop, spent: dict[str, Any]) -> Outcome:
@@ -302,8 +337,10 @@ class Loop:
         unknown = [e.footprint.call for e in own if e.is_open and not e.worked] + self._unobserved
         if unknown and stop.status != "needs_approval":
             reason += f". It is not known whether {in_brief(unknown)} took effect"
-        if gate and (debts := gate.baseline.debts(state)):
-            reason += f". {in_brief(list(map(as_condition, debts)))} could not be put back"
+        if owed := self._owed():
+            reason += f". {owed} could not be put back"
+        pending = stop.pending
+        pending = pending and self._run.approvals.pending(pending, self._journal.latest().call)
         timeline.add("stop", reason)
         used = self._predicates().union(atom[0] for entry in own for atom, _ in entry.observed)
         texts = {fact: as_call(fact) for fact in self._start.facts | state.facts}
@@ -315,7 +352,7 @@ class Loop:
             verified=is_solved,
             steps=list(timeline.steps.values()),
             plan=[planned(m, gate.risk(m)) for m in self._plan] if gate and not is_solved else [],
-            pending=stop.pending,
+            pending=pending,
             wrong_rules=self._run.memory.wrong_rules(),
             replans=sum(event.kind == "replan" for event in timeline.events),
             start=[texts[fact] for fact in sorted(self._start.facts)],

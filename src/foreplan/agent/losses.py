@@ -1,6 +1,8 @@
 """Promise 3: what a plan takes away, and whether the goal gives a reason for it."""
 
+from collections import Counter
 from collections.abc import Container, Iterable, Sequence
+from functools import cached_property
 
 from foreplan.agent.entry import Entry
 from foreplan.agent.plans import Move, Replay
@@ -17,6 +19,8 @@ class Baseline:
         self.start = start
         self.made: set[str] = set()
         """The objects that its calls have made."""
+        self.returned: set[str] = set()
+        """The objects that their results have named."""
         self._added: set[Atom] = set()
         self._removed: set[Atom] = set()
         self._borrowed: set[Atom] = set()
@@ -44,9 +48,17 @@ class Baseline:
         """The facts that a call of the run was to take away, and none has put back."""
         return list(map(Literal, sorted(self._borrowed)))
 
-    def debts(self, state: State) -> list[Literal]:
-        """Those of them that are gone."""
-        return [literal for literal in self.borrowed if literal.atom not in state.facts]
+    def to_restore(self, state: State) -> list[Literal]:
+        """The borrowed facts that are gone, and that the run owes the world."""
+        return [literal for literal in self.borrowed if not state.holds(literal)]
+
+    def is_single_value(self, fact: Atom) -> bool:
+        """Whether no other fact at the start differed from it in its last term alone."""
+        return self._fields[fact[:-1]] <= 1
+
+    @cached_property
+    def _fields(self) -> Counter[Atom]:
+        return Counter(fact[:-1] for fact in self.start.facts)
 
     def objects_of(self, goal: Goal, binding: Binding | None = None) -> set[str]:
         """Those that the goal names, the run made, or goal facts from the start pick out.
@@ -63,7 +75,12 @@ class Baseline:
 
 
 def is_expected(
-    fact: Atom, move: Move, useful: bool, denied: Iterable[Atom], objects: Container[str]
+    fact: Atom,
+    move: Move,
+    useful: bool,
+    denied: Iterable[Atom],
+    objects: Container[str],
+    baseline: Baseline,
 ) -> bool:
     """Whether a step may take the fact away unasked.
 
@@ -77,7 +94,8 @@ def is_expected(
     foreign = [name not in objects for name in fact[1:]]
     added = (bound(atom, move.binding) for atom, holds in move.action.effect if holds)
     if foreign and not any(foreign[:-1]) and any(new[:-1] == fact[:-1] for new in added):
-        return True
+        # One file among many is not a value that another takes the place of.
+        return not foreign[-1] or baseline.is_single_value(fact)
     return useful and not any(foreign) and Literal(fact) in move.needs
 
 

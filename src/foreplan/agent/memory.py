@@ -33,7 +33,7 @@ class Memory:
 
     def catch_up(self, goal: Sequence[Literal]) -> None:
         """Learn what other processes have added, and take up the drafts that suit the goal."""
-        last = self.journal.latest()[2]
+        last = self.journal.latest().lesson
         if last - self._last_lesson > self._own_lessons:
             versions = self._versions(self._toolbox.tools)
             self.journal.adopt(versions)
@@ -42,7 +42,7 @@ class Memory:
             ):
                 if entry.id not in self._own_calls:
                     self._teach(entry)
-            self.follow(self.journal.disputed(versions))
+            self.follow(self.journal.deviating(versions))
         self._last_lesson, self._own_lessons, self._own_calls = last, 0, set()
         if self._toolbox.undeclared:
             self._load_drafts(goal)
@@ -51,7 +51,7 @@ class Memory:
         """Tell the knowledge of these tools' recent calls, and from now on of every call."""
         if new := self._toolbox.tools.keys() & set(tools) - self._followed:
             self._followed |= new
-            for entry in self.journal.lessons(self._versions(new), 0, self.journal.latest()[2]):
+            for entry in self.journal.lessons(self._versions(new), 0, self.journal.latest().lesson):
                 self._teach(entry)
 
     def learn(self, entry: Entry) -> str:

@@ -11,13 +11,13 @@ from foreplan.agent.settings import Settings
 from foreplan.agent.states import StateReader
 from foreplan.agent.vocabulary import Vocabulary
 from foreplan.core.errors import InputError
+from foreplan.domain.secrets import hidden
 from foreplan.domain.state import State
 from foreplan.domain.terms import Secret
 
 _FRESH_SECONDS = 1.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 2.0
 _ERROR_LENGTH = 300
-_SHORTEST_SECRET = 4
 
 
 class ObservationFailed(Exception):
@@ -37,14 +37,19 @@ class Observer:
     ) -> None:
         self._observe, self._vocabulary = observe, vocabulary
         self._settings, self._caller = settings, caller
-        self._secrets = set(secrets)
+        self.secrets = set(secrets)
+        """All that were given or observed. Error texts are shown without them."""
         self.state = State()
         self.at = -math.inf
         """When the latest observation began."""
 
     @property
+    def now(self) -> float:
+        return self._caller.time()
+
+    @property
     def is_stale(self) -> bool:
-        return self._caller.time() - self.at > _FRESH_SECONDS
+        return self.now - self.at > _FRESH_SECONDS
 
     def look(self) -> State:
         """A run's first, if it is no state, is bad input. A later one is a failure to observe."""
@@ -60,7 +65,7 @@ class Observer:
             except TimedOut:
                 problem = "observe timed out"
             except ObservationFailed as error:
-                problem = self.hidden(str(error))
+                problem = hidden(str(error), self.secrets)
             except Exception as error:
                 if is_first and seen and isinstance(error, InputError):
                     raise
@@ -75,15 +80,8 @@ class Observer:
 
     def in_words(self, error: BaseException) -> str:
         """An error as one short line, with no secret in it."""
-        text = " ".join(self.hidden(str(error)).split())[:_ERROR_LENGTH]
+        text = " ".join(hidden(str(error), self.secrets).split())[:_ERROR_LENGTH]
         return f"{type(error).__name__}: {text}" if text else type(error).__name__
-
-    def hidden(self, text: str) -> str:
-        """The text without the secrets that were observed or given as arguments."""
-        for secret in sorted(self._secrets, key=lambda secret: -len(secret.value)):
-            if len(secret.value) >= _SHORTEST_SECRET:
-                text = text.replace(secret.value, secret)
-        return text
 
     def _look(self) -> object:
         """A generator or a cursor does its work only when it is read."""
@@ -96,5 +94,5 @@ class Observer:
         reader = StateReader(self._vocabulary)
         reader.read(seen)
         state = reader.state(is_first=is_first)
-        self._secrets |= reader.secrets
+        self.secrets |= reader.secrets
         return state

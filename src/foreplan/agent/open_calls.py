@@ -29,8 +29,7 @@ class OpenCalls:
         self._crashed: list[Entry] = []
         self._recent: list[Entry] = []
         """Those that other runs have ended meanwhile. An observation may not show them yet."""
-        self._revision = -1
-        self._lesson = journal.latest()[2]
+        self._data_version, self._revision = -1, journal.latest().revision
 
     def resume(self, entries: Sequence[Entry]) -> None:
         """Take over the calls that this run made before it was stopped."""
@@ -47,7 +46,7 @@ class OpenCalls:
         if not entry.idempotent:
             for key in entry.footprint.keys:
                 self._by_key.setdefault(key, []).append(entry)
-        if entry.is_open or (entry.idempotent and entry.until):
+        if entry.is_open or (entry.idempotent and entry.deadline is not None):
             self._unseen.append(entry)
 
     def forget_plan(self) -> None:
@@ -58,22 +57,24 @@ class OpenCalls:
         """Journal and give this run's calls whose effect can now be seen."""
         state = self._observer.state
         for entry in self._unseen.copy():
-            if entry not in self._unseen:
-                continue
-            if (made := entry.shown(entry.predicted, state)) is not None:
-                entry.rename(made)
+            if entry in self._unseen and entry.is_visible(entry.predicted, state):
+                entry.rename(made := entry.objects_made(entry.predicted, state))
                 entry.made += made.values()
                 entry.status, entry.observed, entry.worked = "done", entry.predicted, True
                 self._unseen.remove(entry)
-                entry.is_open, entry.until = False, 0.0
+                self._mark_closed(entry)
                 self._journal.record(entry, teaches=True)
                 self.supersede(entry, ())
                 yield entry
 
     def late_effects(self, state: State) -> set[Literal]:
         """What earlier calls have done at last, which is not the latest call's doing."""
-        shown = [(entry, entry.shown(entry.predicted, state)) for entry in self._unseen]
-        return {c.under(made) for e, made in shown if made is not None for c in e.predicted}
+        return {
+            change.under(entry.objects_made(entry.predicted, state))
+            for entry in self._unseen
+            if entry.is_visible(entry.predicted, state)
+            for change in entry.predicted
+        }
 
     def supersede(self, entry: Entry, repeated: Collection[int]) -> None:
         """The call now stands for those that it repeats: nobody can tell their effects from its."""
@@ -85,16 +86,19 @@ class OpenCalls:
 
     def is_current(self) -> bool:
         """Whether no other run has written since the journal was last read."""
-        return self._revision == self._journal.revision()
+        return self._data_version == self._journal.data_version()
 
     def repeated_by(self, move: Move, footprint: Footprint, state: State) -> list[Entry]:
-        """The calls whose work the step might do again, so that it needs approval."""
+        """The calls whose work the step might do again, so that it needs approval.
+
+        Those of other runs whose effect turns out to be visible are closed instead.
+        """
         self._read_journal()
         keys, own = footprint.keys, {entry.id: entry for entry in self._unseen}
         found = {}
         for entry in (*self._journal.open_calls(keys), *self._crashed):
             entry = own.get(entry.id, entry)
-            if entry.id not in own and entry.shown(entry.served, state) is not None:
+            if entry.id not in own and entry.is_visible(entry.served, state):
                 self._close(entry)
             elif entry.footprint.overlaps(footprint):
                 found[entry.id] = entry
@@ -113,10 +117,10 @@ class OpenCalls:
         waits = [
             entry
             for entry in (*self._recent, *self._unseen)
-            if entry.footprint.overlaps(footprint) and entry.shown(entry.served, state) is None
+            if entry.footprint.overlaps(footprint) and not entry.is_visible(entry.served, state)
         ]
         if question:
-            waits += [self._repeated[number] for number in question.doubts]
+            waits += [self._repeated[number] for number in question.repeats]
         for entry in self._running:
             facts = {change.atom for change in (*move.changes, *move.needs)}
             touches = any(change.atom in facts for change in entry.predicted)
@@ -124,7 +128,7 @@ class OpenCalls:
                 return self._end_of(entry)
         return self._latest(waits)
 
-    def hopeful_until(self, lacking: Sequence[Literal]) -> float | None:
+    def pending_until(self, lacking: Sequence[Literal]) -> float | None:
         """Until when a call of any run may still bring about one of these."""
         self._read_journal()
 
@@ -158,7 +162,7 @@ class OpenCalls:
     def _read_journal(self) -> None:
         if self.is_current() and not self._running:
             return
-        self._revision = self._journal.revision()
+        self._data_version = self._journal.data_version()
         running = self._journal.running_calls()
         self._running = [entry for entry, is_alive in running if is_alive]
         crashed = [entry for entry, is_alive in running if not is_alive]
@@ -166,31 +170,35 @@ class OpenCalls:
             self._note_crash(entry)
         if self._dry_run:
             self._crashed = [entry for entry in crashed if entry.is_open]
-        ended, self._lesson = self._journal.calls_since(self._lesson)
-        self._recent = [e for e in (*self._recent, *ended) if e.until >= self._observer.at]
+        changed, self._revision = self._journal.changed_since(self._revision)
+        recent = {entry.id: entry for entry in (*self._recent, *changed)}
+        self._recent = [entry for entry in recent.values() if self._latest([entry]) is not None]
 
     def _note_crash(self, entry: Entry) -> None:
         entry.status = entry.status or "interrupted"
         entry.is_running, entry.is_open = False, not entry.idempotent
-        entry.until = entry.until or 1.0  # Its effect is looked for at least once.
         if not self._dry_run:
             self._journal.record(entry)
 
     def _close(self, entry: Entry) -> None:
         if entry.is_open and not self._dry_run:
-            entry.is_open = False
+            self._mark_closed(entry)
             self._journal.record(entry)
+
+    def _mark_closed(self, entry: Entry) -> None:
+        """Another run whose observation is older than this moment must look again."""
+        entry.is_open, entry.deadline = False, max(entry.deadline or 0, self._observer.now)
 
     def _end_of(self, running: Entry) -> float:
         """A call that is being made is waited for. One that has outlived its time-out is not."""
-        if running.status and running.until < self._observer.at:
-            raise Stop("error", f"{running.footprint.call} timed out, and is still running")
+        if running.status and self._latest([running]) is None:
+            raise Stop("error", f"{running.footprint.call} was given up on, and is still running")
         return math.inf
 
     def _latest(self, entries: Sequence[Entry]) -> float | None:
         """The last of their deadlines, unless an observation has been made since."""
-        until = max((entry.until for entry in entries), default=None)
-        return until if until and until >= self._observer.at else None
+        deadlines = [entry.deadline for entry in entries if entry.deadline is not None]
+        return max((time for time in deadlines if time >= self._observer.at), default=None)
 
 
 def _undoes(changes: Sequence[Literal], others: Sequence[Literal]) -> bool:

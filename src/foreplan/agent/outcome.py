@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from foreplan.core.result import Effort
 from foreplan.core.words import listed
+from foreplan.domain.terms import Secret
 
 Status = Literal[
     "solved",
@@ -72,7 +73,7 @@ class Request:
     arguments: dict[str, str] = field(default_factory=dict)
     facts: tuple[str, ...] = ()
     """The goal that was read from plain words."""
-    doubts: tuple[int, ...] = ()
+    repeats: tuple[int, ...] = ()
     """The journal's entries for the earlier calls, so that an approval covers no later one."""
     words: str = ""
     """Those that `facts` was read from."""
@@ -80,6 +81,10 @@ class Request:
     """Such as `+paid(7)`. If these or the conditions change, the approval lapses."""
     conditions: tuple[str, ...] = ()
     """What else the call goes by: facts such as `total(7, 10)`, and further arguments."""
+    secrets: tuple[Secret, ...] = field(default=(), repr=False)
+    """The values behind each `***`, so that the approval covers no other. Never in the JSON."""
+    last_call: int | None = field(default=None, repr=False, compare=False)
+    """In the journal, when the run stopped. Once the call has been made, the approval is spent."""
     granted: tuple["Request", ...] = field(default=(), repr=False, compare=False)
     """The approvals that the run held when it stopped. Granting this one gives them back."""
 
@@ -156,7 +161,8 @@ def _plain(value: object) -> Any:
         return list(map(_plain, value))
     if not isinstance(value, Planned | Request | Event | Outcome):
         return value
-    named = {part.name: _plain(getattr(value, part.name)) for part in fields(value) if part.compare}
+    parts = [part.name for part in fields(value) if part.compare and part.name != "secrets"]
+    named = {name: _plain(getattr(value, name)) for name in parts}
     if isinstance(value, Step):
         named |= {"missing": value.missing, "unexpected": value.unexpected}
     return named

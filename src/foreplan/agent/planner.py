@@ -11,7 +11,7 @@ from foreplan.agent.gate import Gate
 from foreplan.agent.memory import Memory
 from foreplan.agent.outcome import Stop
 from foreplan.agent.plans import Move, Rejection
-from foreplan.agent.search import Losses, Question, Search, is_barred
+from foreplan.agent.search import Losses, Search, SearchRequest, is_barred
 from foreplan.agent.timeline import in_brief
 from foreplan.agent.tools.toolbox import Inputs, Toolbox
 from foreplan.core.deadline import Deadline
@@ -52,6 +52,8 @@ class Proposer(Protocol):
 
 
 class Planner:
+    """Asks the stages for hypotheses, the search for a plan, and the gate for its consent."""
+
     def __init__(
         self,
         toolbox: Toolbox,
@@ -72,19 +74,19 @@ class Planner:
 
     def plan(self, gate: Gate, state: State, deadline: Deadline) -> list[Move] | None:
         self._missing, self._rejections = None, {}
-        question, situation = self._situation(gate, state, deadline)
+        request, situation = self._situation(gate, state, deadline)
 
         def plans(stages: Iterable[Stage[Situation]]) -> Iterator[list[Move] | None]:
-            return (self._solve(attempt, question, gate) for attempt in attempts(stages, situation))
+            return (self._solve(attempt, request, gate) for attempt in attempts(stages, situation))
 
         try:
             # Neither the model nor a guess can stand in for an input that a declared rule lacks.
             plan = next((p for p in plans(recovery.FALLBACKS) if p or self._lacks_input), None)
-            if plan and _is_harmless(plan):
+            if plan and _needs_no_approval(plan):
                 return plan
             if plan or self._lacks_input:
                 others = filter(None, plans(recovery.HARMLESS_FALLBACKS))
-                harmless = next(filter(_is_sure_and_harmless, others), None)
+                harmless = next(filter(_is_sure, others), None)
                 return harmless or (None if self._lacks_input else plan)
             experiments = recovery.EXPERIMENTS if gate.experiments else ()
             return next(filter(None, plans([*experiments, recovery.last_retries])), None)
@@ -95,10 +97,10 @@ class Planner:
     def give_up(self, gate: Gate, state: State, deadline: Deadline) -> Stop:
         if self._missing:
             return Stop("needs_input", str(self._missing))
-        question, situation = self._situation(gate, state, deadline)
-        lacking = [*gate.goal.unmet(state), *gate.baseline.debts(state)]
+        request, situation = self._situation(gate, state, deadline)
+        lacking = [*gate.goal.unmet(state), *gate.baseline.to_restore(state)]
         reason = f"no known way leads to {in_brief(list(map(as_condition, lacking)))}"
-        if gaps := list(self._gaps(gate, question, situation)):
+        if gaps := list(self._gaps(gate, request, situation)):
             reason += f": {'; '.join(gaps[:6])}"
         known = self._toolbox.vocabulary.known
         hints = [did_you_mean(atom[0], known) for atom, _ in lacking if atom[0] not in known]
@@ -115,21 +117,21 @@ class Planner:
 
     def _situation(
         self, gate: Gate, state: State, deadline: Deadline
-    ) -> tuple[Question, Situation]:
+    ) -> tuple[SearchRequest, Situation]:
         def loses(move: Move) -> list[Atom]:
             known = self._known_losses.get((move.action.name, *move.values), ())
             return sorted({*gate.likely_losses(move, state), *known})
 
         def attainable(rules: Sequence[Hypothesis]) -> list[Literal]:
             about = gate.goal.objects.union(*[call[1:] for call in self._failures.states])
-            return self._search.attainable(replace(question, hypotheses=rules), about)
+            return self._search.attainable(replace(request, hypotheses=rules), about)
 
-        goal = [*gate.goal.achieve, *gate.baseline.debts(state)]
+        goal = [*gate.goal.achieve, *gate.baseline.to_restore(state)]
         forbids = gate.forbids if gate.has_prohibitions else None
-        question = Question(
+        request = SearchRequest(
             (), state, goal, self._inputs, self._proof_work, deadline, forbids, loses
         )
-        return question, Situation(
+        return request, Situation(
             self._toolbox.actions,
             self._memory.knowledge,
             self._model,
@@ -137,35 +139,35 @@ class Planner:
             self._prober,
             state,
             goal,
-            partial(self._search.problem, question),
+            partial(self._search.problem, request),
             attainable,
         )
 
-    def _solve(self, attempt: Attempt, question: Question, gate: Gate) -> list[Move] | None:
+    def _solve(self, attempt: Attempt, request: SearchRequest, gate: Gate) -> list[Move] | None:
         """A route that loses nothing comes first, and then the one that loses least."""
         if attempt.probes:
-            return self._probe(attempt.probes[0], question.state, gate)
-        question = replace(question, hypotheses=attempt.hypotheses, barred=attempt.barred)
-        plan = self._reviewed(question, gate)
+            return self._probe(attempt.probes[0], request.state, gate)
+        request = replace(request, hypotheses=attempt.hypotheses, barred=attempt.barred)
+        plan = self._reviewed(request, gate)
         if not plan or not (lost := _losses(plan)):
             return plan
         for losses in Losses:
-            other = self._reviewed(replace(question, losses=losses, at_stake=lost), gate)
+            other = self._reviewed(replace(request, losses=losses, at_stake=lost), gate)
             if other and len(_losses(other)) < len(lost):
                 return other
         return plan
 
-    def _reviewed(self, question: Question, gate: Gate) -> list[Move] | None:
+    def _reviewed(self, request: SearchRequest, gate: Gate) -> list[Move] | None:
         """Search, and while the gate finds fault with the plan, search again without that fault."""
-        barred, rules = set(question.barred), question.hypotheses
+        barred, rules = set(request.barred), request.hypotheses
         for _ in range(_MOST_REVIEWS):
-            if not (found := self._search.plan(replace(question, hypotheses=rules, barred=barred))):
+            if not (found := self._search.plan(replace(request, hypotheses=rules, barred=barred))):
                 return None
             try:
-                plan = gate.review(found, question.state)
+                plan = gate.review(found, request.state)
             except MissingInput as missing:
                 # Putting a fact back is never worth stopping for.
-                if not (question.restores or self._lacks_input):
+                if not (request.restores or self._lacks_input):
                     self._missing = missing
                 rules = [rule for rule in rules if rule is not missing.rule]
                 continue
@@ -175,7 +177,7 @@ class Planner:
                 continue
             if again := [move for move in plan if move.filled and is_barred(move.call, barred)]:
                 barred.update(_as_searched(move) for move in again)
-            elif question.losses in (Losses.AVOID, Losses.PUT_BACK) and _losses(plan):
+            elif request.losses in (Losses.AVOID, Losses.PUT_BACK) and _losses(plan):
                 for searched, move in zip(found, plan, strict=True):
                     known = self._known_losses.setdefault(
                         (move.action.name, *searched.values), set()
@@ -196,14 +198,14 @@ class Planner:
         except Rejection:
             return None
 
-    def _gaps(self, gate: Gate, question: Question, situation: Situation) -> Iterator[str]:
+    def _gaps(self, gate: Gate, request: SearchRequest, situation: Situation) -> Iterator[str]:
         """What stands in the way."""
         found = [f"{refusal.call} was not approved" for refusal in gate.approvals.refusals]
         found += [*self._failures.in_words(), *self._suspects(situation), *self._rejections]
-        found += [*self._memory.wrong_rules().values(), *self._misfits(question.goal)]
+        found += [*self._memory.wrong_rules().values(), *self._misfits(request.goal)]
         if self._failures.states and gate.has_experimented and not gate.experiments:
             found.append("the limit of experiments was reached")
-        yield from found or self._by_the_rules(gate, question)
+        yield from found or self._by_the_rules(gate, request)
         if situation.layers:
             yield from situation.layers.gaps()
             if situation.unknown() and not gate.experiments and self._model.is_control:
@@ -213,14 +215,14 @@ class Planner:
         """The facts that an experiment would have changed, the likeliest first."""
         if not (failures := self._failures.states):
             return
-        attainable, doubts = situation.attainable(situation.corrected), dict[Literal, float]()
+        attainable, penalties = situation.attainable(situation.corrected), dict[Literal, float]()
         for call, states in failures.items():
             tool = self._toolbox.actions[call[0]]
             aims = {atom[0] for atom, _ in (*tool.effect, *situation.goal)}
             facts = [need for need in attainable if need.holds and need.atom[0] not in aims]
-            doubts |= suspects(tool, call, states, facts)
-        if doubts:
-            likeliest = sorted(doubts, key=doubts.__getitem__)[:_SUSPECTS]
+            penalties |= suspects(tool, call, states, facts)
+        if penalties:
+            likeliest = sorted(penalties, key=penalties.__getitem__)[:_SUSPECTS]
             yield f"every failure lacked {in_brief([as_call(need.atom) for need in likeliest])}"
 
     def _misfits(self, goal: Sequence[Literal]) -> Iterator[str]:
@@ -239,20 +241,20 @@ class Planner:
                     except ValueError as error:
                         yield str(error)
 
-    def _by_the_rules(self, gate: Gate, question: Question) -> Iterator[str]:
-        state, deadline = question.state, question.deadline
+    def _by_the_rules(self, gate: Gate, request: SearchRequest) -> Iterator[str]:
+        state, deadline = request.state, request.deadline
         actions = self._toolbox.actions.values()
         guards = {atom[0] for action in actions for atom, on in action.precondition if not on}
         for name in sorted(guards & state.partial):
             yield f'a rule needs "not {name}", which is unknown: its "observe" entry lacks "expect"'
         declared = [Hypothesis(action, RULES) for action in actions if action.has_rules]
         if gate.goal.keep and self._search.plan(
-            replace(question, hypotheses=declared, forbids=None)
+            replace(request, hypotheses=declared, forbids=None)
         ):
             kept = in_brief(list(map(as_condition, gate.goal.keep)))
             yield f"every route breaks what is kept: {kept}"
-        elif not variables_of(atom for atom, _ in question.goal):
-            task = GroundTask(self._search.problem(question), deadline)
+        elif not variables_of(atom for atom, _ in request.goal):
+            task = GroundTask(self._search.problem(request), deadline)
             outcome = find_plan(task, proof_work=0, deadline=deadline)
             if outcome.plan is None and outcome.proved:
                 yield f"by the declared rules, {explain(task, outcome.reached, deadline)}"
@@ -262,13 +264,13 @@ def _losses(plan: Sequence[Move]) -> list[Atom]:
     return [fact for move in plan for fact in move.losses]
 
 
-def _is_harmless(plan: Sequence[Move]) -> bool:
-    """Whether it loses nothing, and does nothing on mere suspicion that cannot be done again."""
+def _needs_no_approval(plan: Sequence[Move]) -> bool:
+    """Whether no step raises a question that another route might spare: a loss, or a guess."""
     return not any(move.losses or (move.is_speculative and move.is_drastic) for move in plan)
 
 
-def _is_sure_and_harmless(plan: Sequence[Move]) -> bool:
-    return _is_harmless(plan) and all(move.rule.source != MODEL for move in plan)
+def _is_sure(plan: Sequence[Move]) -> bool:
+    return _needs_no_approval(plan) and all(move.rule.source != MODEL for move in plan)
 
 
 def _as_searched(move: Move) -> Atom:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from foreplan.agent.arguments import free_parameters
-from foreplan.agent.domains import Domains
+from foreplan.agent.candidates import ParameterCandidates
 from foreplan.agent.plans import Move
 from foreplan.agent.tools.toolbox import Inputs, Toolbox
 from foreplan.core.deadline import Deadline, OutOfBudget
@@ -37,7 +37,7 @@ from foreplan.worlds.amended import (
 
 # Predicates of the search's own, which no rule or observation can name.
 _UNMADE, _OPTION, _LOST, _REACHED = map(Placeholder, ("unmade", "option", "lost", "reached"))
-_UNIT, _DEAREST = 1000, 2**40
+_UNIT, _MAX_COST = 1000, 2**40
 _MOST_RULES = 4096
 _FEW_CALLS = 5_000
 # A search for a route that loses less gives up after some tenths of a second.
@@ -54,8 +54,8 @@ class Losses(Enum):
 
 
 @dataclass(frozen=True)
-class Question:
-    """One search."""
+class SearchRequest:
+    """What one search is to find, on which rules, and under which restrictions."""
 
     hypotheses: Sequence[Hypothesis]
     state: State
@@ -77,6 +77,8 @@ class Question:
 
 
 class Search:
+    """Turns hypotheses into the compiled search's task. It lives as long as its agent."""
+
     def __init__(self, toolbox: Toolbox) -> None:
         self._toolbox = toolbox
         actions = toolbox.actions.values()
@@ -87,64 +89,63 @@ class Search:
         """The keys of those with a parameter that neither a precondition nor the run fixes."""
         self._last: dict[str, tuple[Hypothesis, Mapping[str, str], Variant]] = {}
         self._task: AmendedTask | None = None
-        self.groundings = 0
 
-    def plan(self, question: Question) -> list[Move] | None:
-        state, goal = question.state, question.goal
-        usable = [rule for rule in question.hypotheses if _is_checkable(rule.action, state)]
-        rules = relevant(usable, goal, {f[0] for f in state.facts} if question.restores else ())
-        variants = self._variants(rules, question.inputs)
-        start = state.facts.union(self._unmade(goal), self._options(rules, variants, question))
+    def plan(self, request: SearchRequest) -> list[Move] | None:
+        state, goal = request.state, request.goal
+        usable = [rule for rule in request.hypotheses if _is_checkable(rule.action, state)]
+        rules = relevant(usable, goal, {f[0] for f in state.facts} if request.restores else ())
+        variants = self._variants(rules, request.inputs)
+        start = state.facts.union(self._unmade(goal), self._options(rules, variants, request))
         if variables := variables_of(atom for atom, _ in goal):
             parameters = tuple((name, ANY) for name in variables)
             finish = Action("", parameters, tuple(goal), (Literal((_REACHED,)),), (0,))
             variants.append(Variant((_REACHED, *goal), finish, finish, 0))
-        work, more = _DETOUR_WORK if question.restores else UNLIMITED, frozenset[Atom]()
+        work, more = _DETOUR_WORK if request.restores else UNLIMITED, frozenset[Atom]()
         while True:
-            task = self._grounded(variants, question, start, more)
+            task = self._grounded(variants, request, start, more)
             try:
-                query = _query(task, rules, variants, start, question)
-                steps = task.search(query, work, question.proof_work, question.deadline)
+                query = _query(task, rules, variants, start, request)
+                steps = task.search(query, work, request.proof_work, request.deadline)
             except Unnumbered as lack:
                 more |= lack.facts
                 continue
             except Undecided:
-                question.deadline.check()
-                if question.restores:
+                request.deadline.check()
+                if request.restores:
                     return None
                 raise OutOfBudget("the search filled its memory") from None
             if steps is None:
                 return None
             return [Move(rules[at], values) for at, values in steps if at < len(rules)]
 
-    def attainable(self, question: Question, about: Collection[str]) -> list[Literal]:
+    def attainable(self, request: SearchRequest, about: Collection[str]) -> list[Literal]:
         """All that the hypotheses could bring about: in a large world, only `about` these."""
-        objects = {*about, *[name for fact in question.state.facts for name in fact[1:]]}
+        objects = {*about, *[name for fact in request.state.facts for name in fact[1:]]}
         options = []
-        for action in (rule.action for rule in question.hypotheses):
+        for action in (rule.action for rule in request.hypotheses):
             names = free_parameters(action)
             values = objects if len(objects) ** len(names) <= _FEW_CALLS else about
             options += [
                 (_OPTION, _slot(action, n), v) for n in names for v in (*values, UNSPECIFIED)
             ]
-        self._task, variants = None, self._variants(question.hypotheses, question.inputs)
-        start = question.state.facts.union(options, self._unmade(question.goal))
-        task = self._grounded(variants, question, start, frozenset())
+        self._task, variants = None, self._variants(request.hypotheses, request.inputs)
+        start = request.state.facts.union(options, self._unmade(request.goal))
+        task = self._grounded(variants, request, start, frozenset())
         found = dict.fromkeys(
             effect for variant in variants for effect in task.effects(variant.key)
         )
         return [e for e in found if not any(isinstance(term, Placeholder) for term in e.atom)]
 
-    def problem(self, question: Question) -> RuleProblem:
+    def problem(self, request: SearchRequest) -> RuleProblem:
         """Its objects come from the goal, the rules, the run's arguments and the observation."""
-        return self._problem(question, question.state.facts)
+        return self._problem(request, request.state.facts)
 
-    def _problem(self, question: Question, facts: Facts) -> RuleProblem:
+    def _problem(self, request: SearchRequest, facts: Facts) -> RuleProblem:
         toolbox = self._toolbox
-        named = [name for atom, _ in question.goal for name in atom[1:] if not is_variable(name)]
-        given = [name for some in question.inputs.objects.values() for name in some.values()]
+        named = [name for atom, _ in request.goal for name in atom[1:] if not is_variable(name)]
+        given = [name for some in request.inputs.objects.values() for name in some.values()]
         observed = [name for fact in facts for name in fact[1:]]
-        unnamed = (*self._new_objects(question.goal), UNSPECIFIED)
+        unnamed = (*self._new_objects(request.goal), UNSPECIFIED)
         names = sorted({*given, *named, *toolbox.constants, *observed}.difference(unnamed))
         objects = dict.fromkeys(names, frozenset(ANY))
         for kind, parameter in toolbox.types.items():
@@ -152,23 +153,23 @@ class Search:
                 objects[name] = objects[name].union(kind)
         objects |= dict.fromkeys(unnamed, frozenset(toolbox.domain.types))
         return RuleProblem(
-            "goal", toolbox.domain, tuple(sorted(facts)), tuple(question.goal), objects
+            "goal", toolbox.domain, tuple(sorted(facts)), tuple(request.goal), objects
         )
 
     def _options(
-        self, rules: Sequence[Hypothesis], variants: Sequence[Variant], question: Question
+        self, rules: Sequence[Hypothesis], variants: Sequence[Variant], request: SearchRequest
     ) -> Iterator[Atom]:
         """A fact for each object that a free parameter may take."""
         pairs = zip(rules, variants, strict=True)
         if not (ranging := [rule for rule, variant in pairs if variant.key in self._ranging]):
             return
-        domains = Domains(
+        domains = ParameterCandidates(
             [rule.action for rule in rules],
-            question.goal,
-            question.state,
-            question.inputs.objects,
-            self._new_objects(question.goal),
-            question.at_stake if question.restores else None,
+            request.goal,
+            request.state,
+            request.inputs.objects,
+            self._new_objects(request.goal),
+            request.at_stake if request.restores else None,
         )
         for rule in ranging:
             base = rule.base or rule.action
@@ -197,7 +198,7 @@ class Search:
         grounded = self._bases[key]
         action = grounded if rule.action is base else self._prepared(rule.action, base, given)
         own = _cost(tool) / self._unit
-        cost = min(round(_UNIT * (own + rule.surcharge(own, 1.0) + rule.penalty)), _DEAREST)
+        cost = min(round(_UNIT * (own + rule.surcharge(own, 1.0) + rule.penalty)), _MAX_COST)
         self._last[name] = rule, given, Variant(key, grounded, action, cost)
         return self._last[name][2]
 
@@ -220,20 +221,19 @@ class Search:
         return action._replace(precondition=tuple(needs), effect=tuple(effect), has_rules=True)
 
     def _grounded(
-        self, variants: Sequence[Variant], question: Question, start: Facts, more: Facts
+        self, variants: Sequence[Variant], request: SearchRequest, start: Facts, more: Facts
     ) -> AmendedTask:
         """The kept task if it will do, or else a new one that also numbers `more` facts."""
         task = self._task
         if task and not more and all(variant.key in task.operators for variant in variants):
             return task
         read = {atom[0] for v in variants for atom, _ in (*v.action.precondition, *v.base.effect)}
-        read.update(atom[0] for atom, _ in question.goal)
-        problem = replace(self._problem(question, State(start).about(read).facts | more), goal=())
+        read.update(atom[0] for atom, _ in request.goal)
+        problem = replace(self._problem(request, State(start).about(read).facts | more), goal=())
         try:
-            self._task = AmendedTask(problem, variants, question.deadline)
+            self._task = AmendedTask(problem, variants, request.deadline)
         except InputError as limit:  # In the middle of a run, the steps so far must be reported.
-            raise OutOfBudget(str(limit).partition(": ")[2].rstrip(".")) from None
-        self.groundings += 1
+            raise OutOfBudget(str(limit).partition(": ")[2].partition(", reached")[0]) from None
         return self._task
 
     def _new_objects(self, goal: Sequence[Literal]) -> tuple[str, ...]:
@@ -259,43 +259,43 @@ def _query(
     rules: list[Hypothesis],
     variants: list[Variant],
     start: Facts,
-    asked: Question,
+    request: SearchRequest,
 ) -> Query:
     """A call that takes a fact away leaves a marker, which the goal wants gone."""
     barred: dict[str, list[Atom]] = {}
-    for call in asked.barred:
+    for call in request.barred:
         barred.setdefault(call[0], []).append(call)
     restorable = {
-        e.atom for v in variants if asked.restores for e in task.effects(v.key) if e.holds
+        e.atom for v in variants if request.restores for e in task.effects(v.key) if e.holds
     }
     variants, markers = variants.copy(), dict[Atom, Atom]()
     for at, rule in enumerate(rules):
         patterns = barred.get(rule.action.name, [])
-        is_amended = patterns or asked.forbids or asked.losses or rule.action.results
+        is_amended = patterns or request.forbids or request.losses or rule.action.results
         if not is_amended and rule.only is None:
             continue
         calls = {}
         for values in task.calls(variants[at].key):
             move = Move(rule, values)
-            if _is_left_out(move, patterns) or (asked.forbids and asked.forbids(move)):
+            if _is_left_out(move, patterns) or (request.forbids and request.forbids(move)):
                 continue
-            lost = asked.loses(move) if asked.losses else ()
-            if asked.losses is Losses.MINIMISE or restorable.issuperset(lost):
+            lost = request.loses(move) if request.losses else ()
+            if request.losses is Losses.MINIMISE or restorable.issuperset(lost):
                 marks = [Literal(markers.setdefault(fact, (_LOST, *fact))) for fact in lost]
                 calls[values] = Amendment(_in_order(move), marks)
         variants[at] = variants[at]._replace(calls=calls)
-    goal = list(asked.goal)
+    goal = list(request.goal)
     if len(variants) > len(rules):
         goal = [Literal((_REACHED,))]
         if markers:
             variants[-1] = variants[-1]._replace(calls=_finishes(task, variants[-1], markers))
-    dearest, operators = max((variant.cost for variant in variants), default=0), []
+    max_cost, operators = max((variant.cost for variant in variants), default=0), []
     for fact, marker in markers.items():
         # The goal has to be reached again, since putting the fact back may have undone it.
         effect = [Literal(marker, False), Literal((_REACHED,), False)]
         operators.append(Operator([Literal(marker), Literal(fact)], effect, 0))
-        if asked.losses is Losses.MINIMISE:
-            operators.append(Operator([Literal(marker)], effect, min(100 * dearest, _DEAREST)))
+        if request.losses is Losses.MINIMISE:
+            operators.append(Operator([Literal(marker)], effect, min(100 * max_cost, _MAX_COST)))
         goal.append(Literal(marker, False))
     return Query(variants, start, goal, operators, list(markers.values()))
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from foreplan.agent.tools.parameters import name_of
 from foreplan.agent.vocabulary import Vocabulary
 from foreplan.core.errors import InputError
-from foreplan.domain.secrets import has_secret, is_secret_name, masked
+from foreplan.domain.secrets import has_secret, is_secret_name
 from foreplan.domain.state import State
 from foreplan.domain.syntax import read_fact
 from foreplan.domain.terms import Atom, Secret
@@ -67,8 +67,10 @@ class StateReader:
         if is_first:
             vocabulary.check_arities(shapes)
         vocabulary.known.update(self.names, [name for name, _ in shapes])
-        if self._has_secrets or any(is_secret_name(name) for name, _ in shapes):
-            facts = set(self._without_secrets(map(masked, facts)))
+        marked = [fact for fact in facts if has_secret(fact)] if self._has_secrets else []
+        changed = vocabulary.normal_form.changes_to(facts.difference(marked) if marked else facts)
+        facts.difference_update(marked, changed)
+        facts.update(self._without_secrets([*marked, *changed.values()]))
         arity_of = vocabulary.arities.setdefault
         if odd := {(name, n) for name, n in sorted(shapes) if arity_of(name, n) != n}:
             facts = {
@@ -109,7 +111,12 @@ class StateReader:
 
     def _field(self, name: str, about: Atom, value: object, is_secret: bool) -> Iterator[Atom]:
         self.names.add(name)
-        return self._values((name, *about), value, is_secret or is_secret_name(name))
+        if not about and isinstance(value, str | int | float):
+            self.vocabulary.fields.add(name)
+        return self._values((name, *about), value, is_secret or self._is_secret(name))
+
+    def _is_secret(self, predicate: str) -> bool:
+        return is_secret_name(predicate) and predicate not in self.vocabulary.normal_form.public
 
     def _values(self, head: Atom, value: object, is_secret: bool) -> Iterator[Atom]:
         value = _plain(value)

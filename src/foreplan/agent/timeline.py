@@ -19,7 +19,7 @@ class Timeline:
         self.events: list[Event] = []
         self.steps: dict[int, Step] = {}
         """By their entries in the journal."""
-        self._listener, self._started = listener, perf_counter()
+        self.listener, self._started = listener, perf_counter()
 
     @property
     def seconds(self) -> float:
@@ -27,8 +27,8 @@ class Timeline:
 
     def add(self, kind: Kind, text: str, **parts: Any) -> None:
         self.events.append(event := Event(kind, self.seconds, text, **parts))
-        if self._listener:
-            self._listener(event)
+        if self.listener:
+            self.listener(event)
 
     def add_plan(self, plan: Sequence[Move], risk: Callable[[Move], str], why: str) -> None:
         """`why` is empty for a run's first."""

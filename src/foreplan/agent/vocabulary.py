@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from foreplan.agent.normal_form import NormalForm
 from foreplan.core.errors import InputError
 from foreplan.core.words import counted
 from foreplan.domain.goal import Goal
@@ -9,20 +10,31 @@ from foreplan.domain.rules import Action, Literal
 from foreplan.domain.spelling import close_name
 from foreplan.domain.state import State
 from foreplan.domain.syntax import as_call, as_condition
-from foreplan.domain.terms import Atom, Secret, is_variable
+from foreplan.domain.terms import Atom, Secret, bound, is_variable, unify
 from foreplan.knowledge.corrections import Need
 
 _SEEN = "the observations"
+_NAMES = ("name", "login", "email")
 
 
 class Vocabulary:
+    """The names that one agent knows. Those of the goal last only for one run."""
+
     def __init__(
-        self, tools: Collection[Action], patterns: Sequence[Atom], choices: Iterable[str]
+        self,
+        tools: Collection[Action],
+        patterns: Sequence[Atom],
+        choices: Iterable[str],
+        normal_form: NormalForm,
     ) -> None:
+        self.normal_form = normal_form
+        self.fields: set[str] = set()
+        """The predicates that have been observed as a single value, as in `{"lang": "en"}`."""
+        self._open_ended = [atom for atom in patterns if any(map(is_variable, atom))]
         self.arities: dict[str, int] = {}
         """Each predicate's one number of arguments, which planning and learning rely on."""
         self._places: dict[str, str] = {}
-        self._rules = [(*tool.precondition, *tool.effect) for tool in tools]
+        self._rules = [tool.literals for tool in tools]
         possible, needs = list(patterns), set[Need]()
         for tool, rule in zip(tools, self._rules, strict=True):
             self._declare([atom for atom, _ in rule], f'the tool "{tool.name}"')
@@ -40,11 +52,16 @@ class Vocabulary:
         self.used, self.needs = self._in_rules, self._rule_needs
         """The predicates of the rules and of the current goal, and those that they depend on."""
 
-    def set_goal(self, goal: Goal) -> None:
-        self._goal = literals = (*goal.achieve, *goal.keep)
+    def set_goal(self, goal: Goal) -> Goal:
+        """Use its names from now on, in place of the last goal's. Gives it in normal form."""
+        for name in {atom[0] for atom, _ in self._goal} - self._in_rules - self.known:
+            self.arities.pop(name, None)
+            self._places.pop(name, None)
+        self._goal = literals = self.normal_form.of_conditions([*goal.achieve, *goal.keep])
         self._declare([atom for atom, _ in literals], "the goal")
         self.used = self._in_rules.union(atom[0] for atom, _ in literals)
         self.needs = self._rule_needs.union((atom[0], holds) for atom, holds in literals)
+        return Goal(literals[: len(goal.achieve)], literals[len(goal.achieve) :])
 
     def check_arities(self, shapes: set[tuple[str, int]]) -> None:
         """Refuse an observation that writes a name of the rules or the goal only in another way."""
@@ -73,11 +90,15 @@ class Vocabulary:
             ):
                 raise _slip(where, literal, name, close)
             names = [t for t in terms if not (is_variable(t) or isinstance(t, Secret))]
+            if holds and any(unify(atom, literal.atom) is not None for atom in self._open_ended):
+                continue
             if new := [term for term in names if term not in self._objects]:
                 self._check_objects(new, literal, state, where)
 
     def _check_objects(self, names: list[str], literal: Literal, state: State, where: str) -> None:
         objects = {term for fact in state.facts for term in fact[1:]}
+        if not literal.holds and literal.atom not in state.facts:
+            _check_record_names(names, literal, state, where)
         if not (names := [name for name in names if name not in objects]):
             return
         known = [name for name in objects | self._objects if not isinstance(name, Secret)]
@@ -104,6 +125,17 @@ class Vocabulary:
     def _mismatch(self, name: str, arity: int, where: str) -> InputError:
         has, there = counted(self.arities[name], "argument"), self._places.get(name, _SEEN)
         return InputError(f'"{name}" has {has} in {there}, but {arity} in {where}.')
+
+
+def _check_record_names(names: list[str], literal: Literal, state: State, where: str) -> None:
+    """The record `{"id": 1, "name": "ann", "admin": true}` gives `admin(1)`, not `admin(ann)`."""
+    for fact in state.facts:
+        is_name = len(fact) == 3 and fact[2] in names and fact[0].endswith(_NAMES)
+        if is_name and (meant := bound(literal.atom, {fact[2]: fact[1]})) in state.facts:
+            raise InputError(
+                f'{where} has {as_condition(literal)}, but "{fact[2]}" is the {fact[0]} of the '
+                f'record "{fact[1]}". Did you mean not {as_call(meant)}?'
+            )
 
 
 def _slip(where: str, literal: Literal, name: str, close: str) -> InputError:

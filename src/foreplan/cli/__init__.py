@@ -36,8 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ForeplanError as error:
         tell(f"error: {error}")
         return error.exit_code
-    except KeyboardInterrupt:
-        tell("Interrupted.")
+    except KeyboardInterrupt as interruption:
+        tell(" ".join(["Interrupted.", *getattr(interruption, "__notes__", ())]))
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -160,7 +160,7 @@ def _agent(given: Namespace, resources: ExitStack) -> "Agent":
     resources.enter_context(agent)
     if given.repeat:
         # Nobody can have checked a call that fails from here on.
-        checked.append(agent.memory.journal.latest()[1])
+        checked.append(agent.memory.journal.latest().call)
     return agent
 
 
@@ -186,7 +186,7 @@ def _approve(
 
     if own and (verdict := Caller()(partial(own, request))) is not None:
         return verdict
-    if request.kind == "repeat" and checked and max(request.doubts) <= checked[0]:
+    if request.kind == "repeat" and checked and max(request.repeats) <= checked[0]:
         checked.clear()
         return True
     if request.kind in ("goal", "step") and given.yes:

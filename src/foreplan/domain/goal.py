@@ -6,7 +6,6 @@ from functools import cached_property
 
 from foreplan.core.errors import InputError
 from foreplan.domain.rules import Literal
-from foreplan.domain.secrets import masked
 from foreplan.domain.state import State
 from foreplan.domain.syntax import Fact, as_condition, check_distinct, read_literal
 from foreplan.domain.terms import is_variable, variables_of
@@ -49,7 +48,7 @@ def read_conditions(conditions: Fact | Iterable[Fact], what: str) -> tuple[Liter
             f"not {conditions!r:.80}."
         )
     texts = [conditions] if isinstance(conditions, str) else conditions
-    literals = [Literal(masked(atom), holds) for atom, holds in map(read_literal, texts)]
+    literals = list(map(read_literal, texts))
     check_distinct(literals)
     return tuple(dict.fromkeys(literals))
 

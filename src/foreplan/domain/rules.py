@@ -115,6 +115,11 @@ class Action(NamedTuple):
         return len(self.parameters) - self.derived
 
     @property
+    def literals(self) -> tuple[Literal, ...]:
+        """Its plain preconditions and effects."""
+        return self.precondition + self.effect
+
+    @property
     def is_strips(self) -> bool:
         """Whether it has only literals for preconditions, and no conditional effect."""
         return not self.formulas and not self.conditional

@@ -61,14 +61,12 @@ def _is_misspelt(mine: _Spelling, theirs: _Spelling) -> bool:
     if len(differing) != 1:
         return False
     short, long = sorted(differing[0], key=len)
-    if len(long) < _SHORTEST_MISSPELT:
-        return False
     at = len(posixpath.commonprefix([short, long]))
     if len(short) < len(long):
         # A letter in front makes another word, as in "blocked".
-        return at > 0 and short[at:] == long[at + 1 :]
+        return at > 0 and len(long) >= _SHORTEST_MISSPELT and short[at:] == long[at + 1 :]
     swapped = short[at : at + 2] == long[at : at + 2][::-1] and short[at + 2 :] == long[at + 2 :]
-    return swapped or (
+    return (swapped and len(long) >= _SHORTEST_PREFIX) or (
         at > 0 and len(long) >= _SHORTEST_SUBSTITUTED and short[at + 1 :] == long[at + 1 :]
     )
 

@@ -98,7 +98,7 @@ def _checked(atom: Atom, fact: Fact) -> Atom:
 
 
 def _words(text: str) -> list[str]:
-    """The name and the terms, with their quotes. None if the text is no fact."""
+    """The name and the terms, with their quotes. Empty if the text is no fact."""
     if applied := _APPLIED.fullmatch(text):
         return [applied[1], *map(str.rstrip, re.findall(_PHRASE, applied[2] or ""))]
     inner = text[1:-1] if text.startswith("(") and text.endswith(")") else text

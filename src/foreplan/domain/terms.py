@@ -7,6 +7,9 @@ Atom = tuple[str, ...]
 """A name and its terms: a fact `("on", "a", "b")`, or a call `("stack", "a", "b")`."""
 
 Facts = frozenset[Atom]
+Place = tuple[str, int]
+"""A predicate, and the position of one of its terms."""
+
 Binding = Mapping[str, str]
 """The object that each variable or placeholder stands for."""
 
@@ -37,13 +40,16 @@ UNSPECIFIED = Placeholder("<unspecified>")
 """An argument that nothing has given a value."""
 
 
+MASK = "***"
+
+
 class Secret(str):
     """An object that compares as its value, and prints and serialises as `***`."""
 
     value: str
 
     def __new__(cls, value: str) -> Self:
-        secret = super().__new__(cls, "***")
+        secret = super().__new__(cls, MASK)
         secret.value = revealed(value)
         return secret
 

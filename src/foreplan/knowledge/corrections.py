@@ -1,4 +1,4 @@
-"""How a tool's recent calls depart from its declared rule, and when its failures are forgiven."""
+"""How a tool's recent calls depart from its declared rule, and when its failures expire."""
 
 from collections import Counter
 from collections.abc import Container, Sequence
@@ -94,7 +94,7 @@ class TrackRecord:
         self._calls: dict[int, _Call] = {}
         self._needs: list[Literal] = []
         self._last_failure: _Call | None = None
-        self.has_departed = False
+        self.deviates = False
         """Whether any call has failed, or done otherwise than the rule says."""
 
     def add(self, transition: Transition, run: int, raised: bool) -> None:
@@ -111,12 +111,12 @@ class TrackRecord:
             self._needs = [need for need in dict.fromkeys(self._needs) if call.had(need)]
         else:
             self._last_failure = call
-        self.has_departed |= not call.worked or bool(call.surprises or call.missed)
+        self.deviates |= not call.worked or bool(call.surprises or call.missed)
 
-    def is_forgiven(self, run: int, first_call: int) -> bool:
+    def failures_expired(self, run: int, first_call: int) -> bool:
         """Whether it has failed, but is due another chance in the run that begins with that call.
 
-        An error is forgiven in the next run, and a call that did nothing after a suspension.
+        An error expires in the next run, and a call that did nothing after a suspension.
         """
         last = self._last_failure
         if last is None or last.transition.call.id >= first_call:
@@ -131,13 +131,13 @@ class TrackRecord:
                 relapses.add(call.run)
         return run > last.run + (FIRST_SUSPENSION << len(relapses) - 1)
 
-    def correction(self, needs: Container[Need], forgiven: bool) -> Correction:
+    def correction(self, needs: Container[Need], expired: bool) -> Correction:
         """`needs` are those of all rules and the goal: undoing one is believed at first sight."""
         calls = list(self._calls.values())
         if not (worked := [call for call in calls if call.worked]):
-            return Correction(reliability=float(forgiven))
+            return Correction(reliability=float(expired))
         found = Correction(tuple(self._needs), (), _hidden(worked, needs), _absent(worked))
-        if forgiven or len(worked) == len(calls):
+        if expired or len(worked) == len(calls):
             return found
         failed = [call for call in calls if not call.worked and all(map(call.had, self._needs))]
         suspects = _suspects(worked, failed)

@@ -81,13 +81,13 @@ def guess_preconditions(
     """That a failed call has one more precondition: some fact that none of its failures had."""
     tool = rule.action
     by_chance = suspects(tool, call, failures, failures[-1].changes_to(now))
-    doubts = {need: doubt + _COINCIDENCE for need, doubt in by_chance.items()}
-    for need, doubt in (doubts | suspects(tool, call, failures, attainable)).items():
+    penalties = {need: penalty + _COINCIDENCE for need, penalty in by_chance.items()}
+    for need, penalty in (penalties | suspects(tool, call, failures, attainable)).items():
         yield rule._replace(
             action=tool.restated((*tool.precondition, need), tool.effect),
             assumed=(*rule.assumed, need),
             base=rule.base or tool,
             only=call[1:],
-            penalty=doubt + len(failures),
+            penalty=penalty + len(failures),
             experiment=f"trying whether {tool.name} needs {as_condition(need)}",
         )

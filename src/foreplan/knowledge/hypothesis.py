@@ -22,7 +22,7 @@ class Hypothesis(NamedTuple):
     assumed: tuple[Literal, ...] = ()
     """Preconditions that are only suspected."""
     risks: tuple[Literal, ...] = ()
-    """Side effects that were observed, and that this rule leaves out."""
+    """Effects that were declared or observed, and that this rule leaves out."""
     base: Action | None = None
     """A rule that allows every call that this one does, so that its grounding can be reused."""
     only: Atom | None = None

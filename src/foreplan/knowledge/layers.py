@@ -103,7 +103,7 @@ class Layers:
             elif LOGS in self.on and self.knowledge.learner.failures(tool.name):
                 yield f"{tool.name} has only failed in the logs"
             else:
-                yield f"no layer that is on tells of {tool.name}"
+                yield f"no rule, log or draft says what {tool.name} does"
 
     def supplied(self) -> set[str]:
         """The predicates that some tool is believed to add."""

@@ -94,7 +94,7 @@ class Situation:
         return Attempt(priced, self.failures.spent(tries))
 
     def guesses(self, *, blind: bool, with_needs: bool = False) -> list[Hypothesis]:
-        """At the effects of the unknown tools."""
+        """Guesses at what the unknown tools do, as `guess_effects` makes them."""
         if not (unknown := self.unknown()):
             return []
         sound = [rule for rule in self.retrying(self.boldest()).hypotheses if not rule.penalty]
@@ -193,8 +193,8 @@ def _missing_preconditions(situation: Situation, guesses: list[Hypothesis]) -> I
     known = situation.boldest()
     on_route = relevant(known + guesses, situation.goal)
     needed = {rule.action.name for rule in on_route}
-    attainable = situation.attainable([rule for rule in known if _is_harmless(rule.action)])
-    helpers = [rule for rule in known if _is_harmless(rule.action) or rule.action.name in needed]
+    attainable = situation.attainable([rule for rule in known if _is_safe_to_try(rule.action)])
+    helpers = [rule for rule in known if _is_safe_to_try(rule.action) or rule.action.name in needed]
     others = situation.retrying(helpers + [rule for rule in on_route if rule.experiment])
     again = [
         hypothesis
@@ -206,7 +206,7 @@ def _missing_preconditions(situation: Situation, guesses: list[Hypothesis]) -> I
     yield others._replace(hypotheses=[*others.hypotheses, *again])
 
 
-def _is_harmless(tool: Action) -> bool:
+def _is_safe_to_try(tool: Action) -> bool:
     """Whether it may be called only to see what happens."""
     reversible = not tool.irreversible if tool.has_rules else tool.irreversible is False
     return tool.idempotent and reversible

@@ -41,7 +41,7 @@ class Knowledge:
         self.drafts: dict[str, list[Action]] = {}
         """Every draft that was asked for, so that none is asked for twice."""
         self.predictions: dict[tuple[Facts, Atom], tuple[Literal, ...] | None] = {}
-        """The same for single calls in single states. None is a call that would fail."""
+        """What the model said of single calls in single states. None is a call that would fail."""
         self.proposed: dict[str, Action] = {}
         """Tools that the model thought of."""
         self._records: dict[str, TrackRecord] = {}
@@ -73,17 +73,19 @@ class Knowledge:
             self.learner.add(transition)
 
     def begin_run(self, run: int, first_call: int, needs: frozenset[Need]) -> None:
-        """From here on, failures before that call are forgiven once they are due to be."""
+        """From here on, failures before that call may expire."""
         self._run, self._first_call, self._needs = run, first_call, needs
         self._corrections.clear()
 
     def correction(self, tool: Action) -> Correction | None:
         """How calls have departed from a declared rule, if any has."""
         record = self._records.get(tool.name)
-        if not (record and record.has_departed and tool.has_rules):
+        if not (record and record.deviates and tool.has_rules):
             return None
         if tool.name not in self._corrections:
-            self._corrections[tool.name] = record.correction(self._needs, self._is_forgiven(tool))
+            self._corrections[tool.name] = record.correction(
+                self._needs, self._failures_expired(tool)
+            )
         return self._corrections[tool.name]
 
     def declared(self, tool: Action, *, corrected: bool) -> Hypothesis:
@@ -93,7 +95,16 @@ class Knowledge:
         reliability = correction.reliability or 1.0
         if not corrected or (action := correction.of(tool)) is tool:
             return Hypothesis(tool, RULES, reliability=reliability, risks=correction.hidden)
-        return Hypothesis(action, LOGS, 1.0, reliability, assumed=correction.suspects, base=tool)
+        # An effect that was missed may only have been late, so it remains a risk.
+        return Hypothesis(
+            action,
+            LOGS,
+            1.0,
+            reliability,
+            assumed=correction.suspects,
+            risks=correction.absent,
+            base=tool,
+        )
 
     def rule(self, tool: Action) -> Rule | None:
         """The tool's learned rule, if it has ever worked."""
@@ -136,8 +147,8 @@ class Knowledge:
                 yield Hypothesis(action, MODEL, MODEL_CONFIDENCE, 1.0, rule.support, dropped)
 
     def failures(self, tool: Action) -> list[tuple[Sample, int]]:
-        """The logged calls that did nothing, with how many each stands for, unless forgiven."""
-        return [] if self._is_forgiven(tool) else self.learner.failures(tool.name)
+        """The logged calls that did nothing, with how many each stands for, unless expired."""
+        return [] if self._failures_expired(tool) else self.learner.failures(tool.name)
 
     def has_only_failed(self, tool: Action) -> bool:
         if not tool.has_rules:
@@ -156,12 +167,12 @@ class Knowledge:
         does = " ".join(as_changes(rule.action.effect)) or "nothing"
         return f"{tool.name} needs at most {needs}, and does {does}"
 
-    def _is_forgiven(self, tool: Action) -> bool:
+    def _failures_expired(self, tool: Action) -> bool:
         record = self._records.get(tool.name)
-        return record is not None and record.is_forgiven(self._run, self._first_call)
+        return record is not None and record.failures_expired(self._run, self._first_call)
 
     def _reliability(self, tool: Action, rule: Rule) -> float:
-        return 1.0 if rule.reliability < 1 and self._is_forgiven(tool) else rule.reliability
+        return 1.0 if rule.reliability < 1 and self._failures_expired(tool) else rule.reliability
 
 
 def loosened(strict: Hypothesis, kept: tuple[Literal, ...]) -> Hypothesis:

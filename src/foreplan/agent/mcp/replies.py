@@ -9,12 +9,24 @@ from typing import Any, NamedTuple
 from foreplan.agent.mcp.file import Look
 from foreplan.agent.observation import ObservationFailed
 from foreplan.agent.states import StateReader, Unread
+from foreplan.core.errors import InputError
+from foreplan.domain.secrets import holds_secret
 from foreplan.domain.syntax import is_prose, read_fact, read_pattern
-from foreplan.domain.terms import bound
+from foreplan.domain.terms import Atom, bound
 
-_ERRORS = ("error", "errors", "errormessage", "errorcode", "err", "exception", "fault", "iserror")
-_SUCCESSES = ("ok", "success")
-_CUT_SHORT = ("hasmore", "nextcursor", "nextpagetoken", "truncated", "istruncated", "partial")
+# Keys, in lower case and without punctuation.
+_ERRORS = "error errors errormessage errorcode err exception fault iserror".split()
+_SUCCESSES = "ok success".split()
+_STATUSES = "status statuscode code".split()
+_CUT_SHORT = (
+    "hasmore hasnext hasnextpage next nextcursor nextlink nextpage nextpagetoken nexttoken "
+    "incompleteresults istruncated truncated partial"
+).split()
+_ENVELOPE = (
+    "body data detail details links message meta page pageinfo pagination paging response result"
+).split()
+_BAD_STATUS = r"(?i)error|fail(ed|ure)?|[45]\d\d"
+_ERROR_TEXT = r"(?i)\w*(error|exception):\s"
 
 
 class Reply(NamedTuple):
@@ -52,8 +64,8 @@ class Replies(Unread):
     def read_into(self, reader: StateReader) -> None:
         for look, reply, hidden in self.parts:
             if problem := _read(look, reply, reader):
-                shown = hidden(reply.text)[:200]
-                raise ObservationFailed(f"{look.tool or look.resource} {problem}: {shown!r}")
+                shown = "" if holds_secret(reply.text) else f": {hidden(reply.text)[:200]!r}"
+                raise ObservationFailed(f"{look.tool or look.resource} {problem}{shown}")
 
 
 def _read(look: Look, reply: Reply, reader: StateReader) -> str:
@@ -74,6 +86,8 @@ def _read(look: Look, reply: Reply, reader: StateReader) -> str:
         return ""
     value = reply.value
     if isinstance(value, str):
+        if value.lstrip().startswith(("{", "[")):
+            return "gave JSON that is cut off or malformed"
         value = list(filter(str.strip, value.splitlines()))
         if any(map(is_prose, value)):
             return 'gave prose, which needs "patterns"'
@@ -96,27 +110,59 @@ def _failure(value: dict[str, Any] | list[Any], used: frozenset[str], is_expecte
     fields: Mapping[str, Any]
     if isinstance(value, dict):
         fields = value
+    elif not all(isinstance(fact, str | list) for fact in value):
+        return "gave a list of something else than facts"
     else:
-        atoms = [read_fact(fact) for fact in value if isinstance(fact, str)]
-        fields = {atom[0]: list(atom[1:]) or True for atom in atoms}
+        try:
+            atoms = [read_fact(fact) for fact in value if isinstance(fact, str)]
+        except InputError:
+            return "gave text that is neither JSON nor facts"
+        fields = {atom[0]: _as_field(atom) for atom in atoms}
+    if problem := next(_signs_of_trouble(fields, used), ""):
+        return problem
+    if is_expected or not fields:
+        return ""
+    if all(part is None for part in fields.values()):
+        return 'gave only nulls. If that means "no facts", say so with "expect"'
+    if not used.isdisjoint(key.partition("(")[0] for key in fields):
+        return ""
     for key, part in fields.items():
-        word = re.sub(r"[\W_]", "", key).lower()
-        if word == "status" and str(part).lower() in ("error", "fail") and "message" in fields:
-            return "reported an error"
-        if key not in used and (
-            (word in _ERRORS and part) or (word in _SUCCESSES and part is False)
-        ):
-            return "reported an error"
-        if key not in used and word in _CUT_SHORT and part:
-            return "gave only a part of the state"
-    is_flat = bool(fields) and not any(map(_has_facts, fields.values()))
-    if is_flat and not is_expected and used.isdisjoint(key.partition("(")[0] for key in fields):
+        if isinstance(part, dict) and not used.isdisjoint(part):
+            return f'gave the state inside "{key}", where its keys are not read as facts'
+    if all(_word(key) in _ENVELOPE or not _has_facts(part) for key, part in fields.items()):
         return 'gave a reply that names no fact of the rules or the goal, and there is no "expect"'
     return ""
 
 
+def _signs_of_trouble(fields: Mapping[str, Any], used: frozenset[str]) -> Iterator[str]:
+    """At the top, and inside the objects that wrap a result or describe its page."""
+    for key, part in fields.items():
+        word = _word(key)
+        is_bad_status = word in _STATUSES and re.fullmatch(_BAD_STATUS, str(part))
+        if is_bad_status and (key not in used or "message" in fields):
+            yield "reported an error"
+        if isinstance(part, str) and re.match(_ERROR_TEXT, part):
+            yield "reported an error"
+        if key in used:
+            continue
+        if (word in _ERRORS and part) or (word in _SUCCESSES and part is False):
+            yield "reported an error"
+        if (word in _CUT_SHORT and part) or (word == "totalpages" and part not in (0, 1)):
+            yield "gave only a part of the state"
+        if word in _ENVELOPE and isinstance(part, dict):
+            yield from _signs_of_trouble(part, used)
+
+
+def _word(key: str) -> str:
+    return re.sub(r"[\W_]", "", key).lower()
+
+
+def _as_field(atom: Atom) -> object:
+    """`Forbidden(403)` has the form of a fact, and is as bare as `Forbidden`."""
+    is_bare = not atom[1:] or (atom[0][0].isupper() and re.fullmatch(_BAD_STATUS, atom[1]))
+    return True if is_bare else list(atom[1:])
+
+
 def _has_facts(part: object) -> bool:
     """Whether a field is a table or a list, which the body of an error seldom has."""
-    if isinstance(part, dict):
-        return not part or any(isinstance(inner, dict | list) for inner in part.values())
-    return isinstance(part, list)
+    return isinstance(part, dict | list)

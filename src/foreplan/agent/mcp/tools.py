@@ -18,6 +18,7 @@ from foreplan.agent.mcp.replies import Replies
 from foreplan.agent.tools.tool import Tool
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.words import listed
+from foreplan.domain.secrets import is_secret_name
 from foreplan.domain.terms import Atom
 from foreplan.system.extras import require_extra
 from foreplan.system.files import FilePath, read_source
@@ -130,6 +131,7 @@ class _RemoteTool(Tool):
         if strangers := [key for key in self._fixed if key not in properties]:
             hint = did_you_mean(strangers[0], properties)
             raise InputError(f'"{name}" takes no "{strangers[0]}".{hint}')
+        self._secrets: set[str] = set()
         self._free = {key: part for key, part in properties.items() if key not in self._fixed}
         optional = self._free.keys() - set(schema.get("required", ()))
         kinds = {key: _annotation(part, schema) for key, part in self._free.items()}
@@ -137,6 +139,7 @@ class _RemoteTool(Tool):
             for variable in _variables(template):
                 is_whole = template == variable
                 kinds[variable[1:]] = _annotation(properties[key], schema) if is_whole else str
+            self._secrets.update(_secret_variables(key, template))
         # A server's name for a parameter need not be one that Python allows.
         self._keys = {_identifier(key): key for key in kinds}
 
@@ -144,7 +147,7 @@ class _RemoteTool(Tool):
             reply = await remote.connection.call(remote.listing.name, self._sent(given))
             return reply.value
 
-        parameters = [
+        signature = [
             Parameter(
                 word,
                 Parameter.KEYWORD_ONLY,
@@ -153,9 +156,13 @@ class _RemoteTool(Tool):
             )
             for word, key in self._keys.items()
         ]
-        call.__signature__ = Signature(parameters, return_annotation=str)  # type: ignore[attr-defined]
+        call.__signature__ = Signature(signature, return_annotation=str)  # type: ignore[attr-defined]
         description = remote.listing.description or ""
         super().__init__(call, options | {"name": name, "description": description})
+
+        for parameters in self.parameters, self.optional:
+            for word in parameters.keys() & self._secrets:
+                parameters[word] = parameters[word]._replace(is_secret=True)
 
     @cached_property
     def takes_any_text(self) -> bool:
@@ -216,6 +223,15 @@ def _variables(template: object) -> Iterator[str]:
     elif isinstance(template, dict | list):
         for part in template.values() if isinstance(template, dict) else template:
             yield from _variables(part)
+
+
+def _secret_variables(key: str, template: object) -> Iterator[str]:
+    """The parameters that a template puts under a key like `password`."""
+    if is_secret_name(key):
+        yield from (variable[1:] for variable in _variables(template))
+    elif isinstance(template, dict | list):
+        for name, part in template.items() if isinstance(template, dict) else enumerate(template):
+            yield from _secret_variables(str(name), part)
 
 
 def _filled(template: Any, values: Mapping[str, Any]) -> Any:

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from enum import Enum
 from functools import partial
 from pathlib import PurePath
@@ -22,7 +23,7 @@ _SIMPLE = (
 
 
 class Parameter(NamedTuple):
-    """One of a tool's. It takes the objects whose names convert to its type."""
+    """A tool's parameter. It takes the objects whose names convert to its type."""
 
     type: Type
     convert: Callable[[Any], Any]
@@ -34,6 +35,17 @@ class Parameter(NamedTuple):
     default: str | None = None
     """None if it has none, and `UNSPECIFIED` if that has no name."""
     is_secret: bool = False
+
+    def canonical(self, name: str) -> str:
+        """The one name for all that convert to the same value: `7` for `7.0`."""
+        if isinstance(name, Secret) or not self.fits(name):
+            return name
+        value = self.convert(name)
+        if isinstance(value, Decimal):
+            text = f"{value:f}".rstrip("0").rstrip(".") if "." in f"{value:f}" else f"{value:f}"
+        else:
+            text = name_of(value).removesuffix(".0") if isinstance(value, float) else name_of(value)
+        return text if self.fits(text) and self.convert(text) == value else name
 
     def fits(self, name: str) -> bool:
         try:

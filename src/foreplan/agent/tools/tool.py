@@ -45,6 +45,8 @@ class Tool:
     def __init__(self, function: Callable[..., Any], options: ToolOptions) -> None:
         if not callable(function):
             raise InputError(f"a tool is a function, not {function!r:.80}.")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise InputError(f"{function!r:.80} is a generator, so calling it would do nothing.")
         update_wrapper(self, function, updated=())
         self.function = function
         self.name = str(options.get("name") or getattr(function, "__name__", ""))
@@ -144,7 +146,7 @@ class Tool:
 
     def _read_parameters(self, signature: inspect.Signature, atoms: list[Atom]) -> None:
         named = variables_of(atoms)
-        secrets = [atom[-1] for atom in atoms if is_secret_name(atom[0])]
+        secrets = [atom[-1] for atom in atoms if len(atom) > 2 and is_secret_name(atom[0])]
         self._positional: list[inspect.Parameter] = []
         for name, declared in signature.parameters.items():
             if name == "self" or declared.kind in (declared.VAR_POSITIONAL, declared.VAR_KEYWORD):

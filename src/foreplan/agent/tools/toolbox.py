@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from foreplan.agent.normal_form import NormalForm
 from foreplan.agent.tools.parameters import name_of
 from foreplan.agent.tools.tool import Tool
 from foreplan.agent.vocabulary import Vocabulary
 from foreplan.core.errors import InputError, unknown
 from foreplan.domain.rules import ANY, Domain
+from foreplan.domain.secrets import has_secret, holds_secret, masked
 from foreplan.domain.syntax import read_literal
-from foreplan.domain.terms import UNSPECIFIED, Secret, is_variable
+from foreplan.domain.terms import UNSPECIFIED, Atom, Secret, is_variable
 
 
 class Toolbox:
@@ -25,8 +27,9 @@ class Toolbox:
         self.types = {p.type: p for tool in tools for p in tool.parameters.values()}
         """A parameter of each type."""
         choices = [name for parameter in self.types.values() for name in parameter.choices]
-        self.vocabulary = Vocabulary(self.actions.values(), self.patterns, choices)
-        rules = [(*action.precondition, *action.effect) for action in self.actions.values()]
+        normal_form = NormalForm(tools, public={atom[0] for atom in self.patterns})
+        self.vocabulary = Vocabulary(self.actions.values(), self.patterns, choices, normal_form)
+        rules = [action.literals for action in self.actions.values()]
         self.constants = {t for rule in rules for a, _ in rule for t in a[1:] if not is_variable(t)}
         self.suppliable = {a[0] for tool in tools for a, holds in tool.action.effect if holds}
         """The predicates that some tool adds."""
@@ -73,7 +76,16 @@ class Inputs:
         except ValueError as error:
             raise InputError(f'{error}. To set it for one tool, write "tool.{name}".') from None
         text = UNSPECIFIED if value is None else name_of(value)
-        if (tool.parameters.get(name) or tool.optional[name]).is_secret:
+        parameter = tool.parameters.get(name) or tool.optional[name]
+        facts = [masked((*atom[:-1], text)) for atom in _set_by(tool, name)]
+        if parameter.is_secret or any(map(has_secret, facts)) or holds_secret(text):
             text = Secret(text)
+        elif value is not None and name in tool.parameters:
+            text = parameter.canonical(text)
         self.values.setdefault(tool.name, {})[name] = value
         self.objects.setdefault(tool.name, {})[name] = text
+
+
+def _set_by(tool: Tool, parameter: str) -> list[Atom]:
+    """The facts of the tool's rule whose last term is that parameter."""
+    return [atom for atom, _ in tool.action.literals if atom[-1] == f"?{parameter}"]

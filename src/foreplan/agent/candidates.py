@@ -10,16 +10,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from foreplan.agent.arguments import free_parameters
 from foreplan.domain.rules import Action, Literal
 from foreplan.domain.state import State
-from foreplan.domain.terms import UNSPECIFIED, Atom, is_variable
-
-Place = tuple[str, int]
-"""A predicate, and the position of one of its terms."""
+from foreplan.domain.terms import UNSPECIFIED, Atom, Place, is_variable
 
 # Among more objects than this, a fact is put back only for those that the plan is about.
 _FEW = 30
 
 
-class Domains:
+class ParameterCandidates:
     def __init__(
         self,
         actions: Sequence[Action],
@@ -35,21 +32,26 @@ class Domains:
         """The objects that a place has, or that a step may put there."""
         self._wanted: dict[tuple[Place, bool], set[str]] = defaultdict(set)
         """The objects that a place must have, or must not."""
-        read = {atom[0] for a in actions for atom, _ in (*a.precondition, *a.effect)}
+        read = {atom[0] for a in actions for atom, _ in a.literals}
         for fact in state.about(read.union(atom[0] for atom, _ in goal)).facts:
             for at in range(1, len(fact)):
                 self._found[fact[0], at].add(fact[at])
         self._want(list(map(Literal, restored or ())), {})
-        size = -1
-        while size < (size := sum(map(len, (*self._found.values(), *self._wanted.values())))):
+        while True:
+            size = self._size()
             self._want(goal, {})
             for action in actions:
                 self._follow(action)
+            if self._size() == size:
+                break
 
     def of(self, action: Action) -> dict[str, set[str]]:
         """For each free parameter. `UNSPECIFIED` stands for all objects that nothing needs."""
         needed = self._needed(action)
         return {name: needed.get(name, set()) | {UNSPECIFIED} for name in free_parameters(action)}
+
+    def _size(self) -> int:
+        return sum(map(len, (*self._found.values(), *self._wanted.values())))
 
     def _follow(self, action: Action) -> None:
         needed = self._needed(action)
