@@ -1,10 +1,11 @@
 """The agent: recovery from faults, `kill -9`, and the time that its loop takes.
 
-python benchmarks/agent.py [faults] [kills] [speed] [ageing] [timelines] [--seed N]
+python benchmarks/agent.py [faults] [kills] [speed] [ageing] [scale] [timelines] [--seed N]
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -13,6 +14,8 @@ from contextlib import nullcontext
 from functools import partial
 from itertools import count, pairwise
 from pathlib import Path
+from random import Random
+from resource import RUSAGE_SELF, getrusage
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
@@ -217,12 +220,77 @@ def ageing(seed):
         print(f"{old_ms / young_ms:.2f}x; by the means {sum(later) / sum(first):.2f}x")
 
 
+def crowded(seed):
+    """One step of a tool with three parameters, among 100,000 facts."""
+    size, random = 20_000, Random(seed)
+    facts = {(kind, f"{kind}{n}") for kind in ("order", "card", "depot") for n in range(size)}
+    facts.update(("owner", f"order{n}", f"user{n % 5000}") for n in range(size))
+    facts.update(("holder", f"card{n}", f"user{n % 5000}") for n in range(size))
+
+    @fp.tool(
+        requires=["owner(?order, ?user)", "holder(?card, ?user)", "depot(?depot)"],
+        adds=["sent(?order)"],
+    )
+    def send(order: str, card: str, depot: str):
+        facts.add(("sent", order))
+
+    return [send], facts, [f"sent(order{random.randrange(size)})"]
+
+
+def fleet(seed):
+    """50 new objects in one goal, two steps each."""
+    facts, numbers = set(), count(seed)
+
+    @fp.tool(adds=["machine(?result)", "name(?result, ?name)"])
+    def launch(name: str) -> str:
+        facts.update([("machine", made := f"i{next(numbers)}"), ("name", made, name)])
+        return made
+
+    @fp.tool(requires=["machine(?machine)"], adds=["running(?machine)"], idempotent=True)
+    def start(machine: str):
+        facts.add(("running", machine))
+
+    goal = [fact for n in range(50) for fact in (f"name(?m{n}, web{n})", f"running(?m{n})")]
+    return [launch, start], facts, goal
+
+
+def triangle(seed):
+    """A goal with three variables over 150 objects."""
+    random, people = Random(seed), [f"p{n}" for n in range(150)]
+    facts = {("person", name) for name in people}
+    facts.update((("buyer", "seller", "broker")[n % 3], name) for n, name in enumerate(people))
+    facts.update(("knows", random.choice(people[:75]), random.choice(people[75:])) for _ in people)
+
+    @fp.tool(requires=["person(?a)", "person(?b)"], adds=["knows(?a, ?b)"], idempotent=True)
+    def introduce(a: str, b: str):
+        facts.add(("knows", a, b))
+
+    goal = ["buyer(?x)", "seller(?y)", "broker(?z)"]
+    return [introduce], facts, [*goal, "knows(?x, ?y)", "knows(?y, ?z)", "knows(?z, ?x)"]
+
+
+def scale(seed):
+    """Each in a process of its own, whose peak memory includes the world's facts."""
+    for world in (crowded, fleet, triangle):
+        if child := os.fork():
+            os.waitpid(child, 0)
+            continue
+        tools, facts, goal = world(seed)
+        agent, started = fp.Agent(tools, facts.copy), time.perf_counter()
+        outcome = agent.run(goal, time_limit=15)
+        seconds, peak = time.perf_counter() - started, getrusage(RUSAGE_SELF).ru_maxrss >> 10
+        spent = f"{len(outcome.steps)} steps, {seconds:.2f} s, {peak} MB"
+        print(f"{world.__doc__} {outcome.status}, {spent}", flush=True)
+        os._exit(0)
+
+
 if __name__ == "__main__":
     parts = {
         "faults": faults,
         "kills": kills,
         "speed": speed,
         "ageing": ageing,
+        "scale": scale,
         "timelines": timelines,
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])

@@ -206,3 +206,16 @@ def test_a_memory_of_a_later_version_is_refused(house, memory):
     query(memory, "PRAGMA user_version = 99")
     with pytest.raises(fp.InputError, match="newer foreplan"):
         house.agent(memory=memory)
+
+
+def test_a_memory_of_version_2_opens(house, tmp_path):
+    """It learned of `air` and `sweep`, crashed in `settle(gas)`, and waits to `gut(attic)`."""
+    memory = shutil.copyfile(SAMPLE.with_name("memory-2.sqlite"), tmp_path / "house.db")
+    assert query(memory, "PRAGMA user_version") == [(2,)]
+    house.facts.add("emptied(attic)")
+    assert run(house, memory, "aired(cellar)") and house.calls == ["unlatch", "air(cellar)"]
+    last = run(house, memory, "sweep_done(cellar)").steps[-1]
+    assert (last.call, last.source) == ("sweep(cellar)", "logs")
+    assert run(house, memory, "settled(gas)").pending.kind == "repeat"
+    resumed = run(house, memory, "gutted(attic)", answer=True)
+    assert [step.call for step in resumed.steps] == ["empty(attic)", "gut(attic)"]

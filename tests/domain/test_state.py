@@ -1,6 +1,8 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from foreplan.core.deadline import Deadline, OutOfBudget
 from foreplan.domain.rules import Literal
 from foreplan.domain.state import State
 from foreplan.domain.syntax import read_literal
@@ -17,6 +19,26 @@ def test_conditions_with_variables_hold_if_some_objects_meet_them(facts, atoms):
     bindings = [{X: x, Y: y} for x in "abc" for y in "abc"]
     expected = any(all(bound(atom, binding) in facts for atom in atoms) for binding in bindings)
     assert (State(facts).match(list(map(Literal, atoms))) is not None) == expected
+
+
+@given(_FACTS, st.lists(st.tuples(st.sampled_from("pq"), _TERMS, _TERMS), max_size=3))
+def test_a_join_finds_each_binding_that_meets_a_denial_once(facts, atoms):
+    literals = [Literal(("p", X, Y)), *[Literal(atom, False) for atom in atoms]]
+    expected = [
+        (x, y)
+        for x in "abc"
+        for y in "abc"
+        if all((bound(atom, {X: x, Y: y}) in facts) == holds for atom, holds in literals)
+    ]
+    assert sorted((found[X], found[Y]) for found in State(facts).matches(literals)) == expected
+
+
+def test_a_long_join_stops_at_its_deadline():
+    edges = [("e", f"l{a}", f"r{b}") for a in range(40) for b in range(40)]
+    state = State(frozenset([*edges, *[("e", b, a) for _, a, b in edges]]))
+    odd_cycle = [read_literal(f"e(?v{n}, ?v{(n + 1) % 7})") for n in range(7)]
+    with pytest.raises(OutOfBudget):
+        state.match(odd_cycle, deadline=Deadline(0.01))
 
 
 @given(_FACTS, _FACTS)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Se
 from functools import cache
 from pathlib import PurePath
 
-from foreplan.agent.plans import Move, Rejection, Replay
+from foreplan.agent.plans import Move, Rejection
 from foreplan.agent.tools.tool import Tool
 from foreplan.agent.tools.toolbox import Inputs, Toolbox
 from foreplan.domain.rules import Action, Literal
@@ -153,11 +153,11 @@ def completed(
 
 
 def check_arguments(
-    plan: Sequence[Move], replayed: Replay, toolbox: Toolbox, inputs: Inputs
+    plan: Sequence[Move], states: Sequence[State], toolbox: Toolbox, inputs: Inputs
 ) -> None:
     """Reject a step whose arguments are not those given, do not fit, or hide what they are."""
     real = cache(os.path.realpath)
-    for move, state in zip(plan, replayed.states, strict=False):
+    for move, state in zip(plan, states, strict=False):
         tool = toolbox.tools[move.action.name]
         given = inputs.objects.get(tool.name, {})
         if (tool.takes_any_text and not given) or any(map(is_new, move.call)):

@@ -25,11 +25,13 @@ from foreplan.core.errors import NoEffect
 from foreplan.domain.rules import Literal
 from foreplan.domain.state import State
 from foreplan.domain.syntax import as_changes
-from foreplan.domain.terms import Binding, Facts, is_new
+from foreplan.domain.terms import Atom, Binding, Facts, is_new
 from foreplan.knowledge.hypothesis import GUESS, MODEL
 
 # A wait that ends sooner than this many looks take is not worth a line of the timeline.
 _QUIET_LOOKS = 6
+# Of more facts than this, the journal keeps only those about the call's own objects.
+_MOST_FACTS = 1000
 
 
 @dataclass
@@ -239,11 +241,15 @@ class Executor:
         """Those that the rules or the goal name, and those that a rule could be learned from."""
         action, objects = move.action, set(move.values)
         named = self._toolbox.vocabulary.used.union(atom[0] for atom, _ in action.literals)
+        about = [f for f in state.facts if not f[1:] or not objects.isdisjoint(f[1:])]
         if action.has_rules:
-            return frozenset([f for f in state.facts if f[0] in named or objects.issuperset(f[1:])])
-        return frozenset(
-            [f for f in state.facts if f[0] in named or not f[1:] or objects.intersection(f[1:])]
-        )
+            about = [f for f in about if f[0] in named or objects.issuperset(f[1:])]
+        others: Collection[Atom] = state.about(named).facts
+        if len(others) > _MOST_FACTS:
+            # Those stay that could be taken for facts of the object that the call makes.
+            new = [atom for atom, _ in move.predicted if any(map(is_new, atom))]
+            others = [fact for atom in new for fact in state.index.lookup(atom, is_new, {})]
+        return frozenset([*about, *others])
 
 
 def _is_over(execution: Execution) -> bool:

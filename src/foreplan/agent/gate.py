@@ -80,11 +80,21 @@ class Gate:
             except Rejection:
                 move, names = next(pair for pair in zip(plan, unfounded, strict=True) if pair[1])
                 raise MissingInput(move, names[0]) from None
-        check_arguments(plan, replayed, self._toolbox, self._inputs)
+        check_arguments(plan, replayed.states, self._toolbox, self._inputs)
         plan = self._annotated(plan, replayed, wanted, binding)
         for move, after in zip(plan, replayed.states[1:], strict=True):
             self._check_step(move, after)
         return plan
+
+    def with_results(self, plan: Sequence[Move], results: Binding, state: State) -> list[Move]:
+        """The rest of a reviewed plan, once results have named its objects. Raises as `review`."""
+        named = [move.named(results) for move in plan]
+        # An object that was there before may have facts that the review did not foresee.
+        if self.goal.keep or not self.baseline.made.issuperset(results.values()):
+            return self.review(named, state)
+        changed = [new for old, new in zip(plan, named, strict=True) if new.values != old.values]
+        check_arguments(changed, [state] * len(changed), self._toolbox, self._inputs)
+        return named
 
     def check(self, plan: Sequence[Move], state: State) -> Verdict:
         """For the first step of a reviewed plan, in the state that the review foresaw."""
@@ -240,7 +250,7 @@ class Gate:
                     losses=losses,
                     borrowed=borrowed,
                     horizon=horizon,
-                    roles=roles,
+                    roles={name: roles[name] for name in move.values if name in roles},
                 )
             )
         return moves

@@ -155,7 +155,7 @@ class Loop:
             self._credit_late_effects(gate)
             state = self._observer.state
             gate.check_state(state)
-            if gate.goal.is_met(state) and not gate.baseline.to_restore(state):
+            if gate.goal.is_met(state, self._deadline) and not gate.baseline.to_restore(state):
                 if (until := gate.threatened_until(state)) is None or self._run.dry_run:
                     return Stop("solved", "the goal is observed to hold")
                 self._wait(until)
@@ -285,7 +285,7 @@ class Loop:
             self._open_calls.forget_plan()
         if made:
             try:
-                self._plan = gate.review([m.named(made) for m in self._plan], self._observer.state)
+                self._plan = gate.with_results(self._plan, made, self._observer.state)
             except (Rejection, MissingInput) as fault:
                 self._drop_plan(str(fault))
 

@@ -1,8 +1,6 @@
 """Promise 3: what a plan takes away, and whether the goal gives a reason for it."""
 
-from collections import Counter
 from collections.abc import Container, Iterable, Sequence
-from functools import cached_property
 
 from foreplan.agent.entry import Entry
 from foreplan.agent.plans import Move, Replay
@@ -54,11 +52,7 @@ class Baseline:
 
     def is_single_value(self, fact: Atom) -> bool:
         """Whether no other fact at the start differed from it in its last term alone."""
-        return self._fields[fact[:-1]] <= 1
-
-    @cached_property
-    def _fields(self) -> Counter[Atom]:
-        return Counter(fact[:-1] for fact in self.start.facts)
+        return len(self.start.values(fact[:-1])) <= 1
 
     def objects_of(self, goal: Goal, binding: Binding | None = None) -> set[str]:
         """Those that the goal names, the run made, or goal facts from the start pick out.

@@ -253,8 +253,12 @@ class Planner:
         ):
             kept = in_brief(list(map(as_condition, gate.goal.keep)))
             yield f"every route breaks what is kept: {kept}"
+            return
+        part = self._search.largest_slice(replace(request, hypotheses=declared))
+        if not part.is_complete:
+            yield "too many objects could take part in a plan to try them all: observe fewer"
         elif not variables_of(atom for atom, _ in request.goal):
-            task = GroundTask(self._search.problem(request), deadline)
+            task = GroundTask(self._search.problem(replace(request, state=part.state)), deadline)
             outcome = find_plan(task, proof_work=0, deadline=deadline)
             if outcome.plan is None and outcome.proved:
                 yield f"by the declared rules, {explain(task, outcome.reached, deadline)}"

@@ -34,7 +34,7 @@ class Move(NamedTuple):
     horizon: int = 0
     """How many steps follow until all that it takes away, and the plan puts back, is back."""
     roles: Mapping[str, str] = {}
-    """For each object that a variable of the goal stands for, that variable."""
+    """For each of its objects that a variable of the goal stands for, that variable."""
 
     @property
     def action(self) -> Action:
@@ -76,8 +76,16 @@ class Move(NamedTuple):
         return not self.action.idempotent or any(not holds for _, holds in self.changes)
 
     def named(self, objects: Binding) -> "Move":
-        """With the new objects that results have named. It needs a new review."""
-        return Move(self.rule, bound(("", *self.values), objects)[1:], self.is_probe)
+        """With the new objects that results have named."""
+        if objects.keys().isdisjoint(self.values):
+            return self
+        return self._replace(
+            values=bound(("", *self.values), objects)[1:],
+            changes=[change.under(objects) for change in self.changes],
+            served=[change.under(objects) for change in self.served],
+            lacks=[need.under(objects) for need in self.lacks],
+            roles={objects.get(name, name): variable for name, variable in self.roles.items()},
+        )
 
 
 class Rejection(Exception):

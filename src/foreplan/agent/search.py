@@ -7,9 +7,11 @@ from enum import Enum, auto
 from foreplan.agent.arguments import free_parameters
 from foreplan.agent.candidates import ParameterCandidates
 from foreplan.agent.plans import Move
+from foreplan.agent.slices import Slice, slices
 from foreplan.agent.tools.toolbox import Inputs, Toolbox
 from foreplan.core.deadline import Deadline, OutOfBudget
 from foreplan.core.errors import InputError
+from foreplan.domain.index import components
 from foreplan.domain.rules import ANY, Action, Literal, RuleProblem
 from foreplan.domain.state import State
 from foreplan.domain.terms import (
@@ -39,7 +41,9 @@ from foreplan.worlds.amended import (
 _UNMADE, _OPTION, _LOST, _REACHED = map(Placeholder, ("unmade", "option", "lost", "reached"))
 _UNIT, _MAX_COST = 1000, 2**40
 _MOST_RULES = 4096
-_FEW_CALLS = 5_000
+_FEW_FACTS, _FEW_CALLS = 300, 5_000
+_FEW_JOBS, _JOB_PROOF, _MOST_NEW = 2, 200_000, 8
+_PLACE_OF: dict[str, int] = {name: place for place, name in enumerate(NEW_OBJECTS)}
 # A search for a route that loses less gives up after some tenths of a second.
 _DETOUR_WORK = 200_000_000
 
@@ -70,6 +74,8 @@ class SearchRequest:
     losses: Losses | None = None
     at_stake: Collection[Atom] = ()
     """The facts that the cheapest plan loses."""
+    first_new: int = 0
+    """How many new objects earlier parts of the plan have used."""
 
     @property
     def restores(self) -> bool:
@@ -91,11 +97,56 @@ class Search:
         self._task: AmendedTask | None = None
 
     def plan(self, request: SearchRequest) -> list[Move] | None:
+        groups = components(request.goal, is_variable)
+        jobs = [group for group in groups if variables_of(atom for atom, _ in group)]
+        if len(jobs) > _FEW_JOBS and (plan := self._job_by_job(request, jobs)) is not None:
+            return plan
+        return self._plan(request)
+
+    def _job_by_job(self, request: SearchRequest, jobs: list[list[Literal]]) -> list[Move] | None:
+        """Parts of the goal that share no variable, in turn: together their choices multiply."""
+        actions = [rule.action for rule in request.hypotheses]
+        undone = {(atom[0], not holds) for action in actions for atom, holds in action.effect}
+        plan: list[Move] = []
+        state, kept = request.state, list[Literal]()
+        ground = [literal for literal in request.goal if not variables_of([literal.atom])]
+        for job in (*jobs, ground):
+            goal = [*job, *kept]
+            if state.match(goal, deadline=request.deadline) is None:
+                made = {name for move in plan for name in move.values if is_new(name)}
+                first = max(map(_PLACE_OF.__getitem__, made), default=-1) + 1
+                part = replace(
+                    request, state=state, goal=goal, proof_work=_JOB_PROOF, first_new=first
+                )
+                if (steps := self._plan(part)) is None:
+                    return None
+                plan += steps
+                for move in steps:
+                    state = state.apply(state.changes_by(move.action, move.values))
+            met = [literal.under(state.match(goal) or {}) for literal in job]
+            kept += [literal for literal in met if (literal.atom[0], literal.holds) in undone]
+        return plan
+
+    def _plan(self, request: SearchRequest) -> list[Move] | None:
         state, goal = request.state, request.goal
         usable = [rule for rule in request.hypotheses if _is_checkable(rule.action, state)]
-        rules = relevant(usable, goal, {f[0] for f in state.facts} if request.restores else ())
-        variants = self._variants(rules, request.inputs)
-        start = state.facts.union(self._unmade(goal), self._options(rules, variants, request))
+        rules = relevant(usable, goal, state.index.by_predicate if request.restores else ())
+        for part in self._slices(rules, request):
+            if (plan := self._search(rules, replace(request, state=part.state))) is not None:
+                return plan
+        return None
+
+    def _slices(self, rules: Sequence[Hypothesis], request: SearchRequest) -> Iterator[Slice]:
+        given = [name for some in request.inputs.objects.values() for name in some.values()]
+        tried = [name for rule in rules for name in rule.only or ()]
+        named = [*self._toolbox.constants, *given, *tried]
+        actions, goal = [rule.action for rule in rules], request.goal
+        return slices(actions, goal, request.state, named, request.restores, request.deadline)
+
+    def _search(self, rules: list[Hypothesis], request: SearchRequest) -> list[Move] | None:
+        variants, goal = self._variants(rules, request.inputs), request.goal
+        options = self._options(rules, variants, request)
+        start = request.state.facts.union(self._unmade(request), options)
         if variables := variables_of(atom for atom, _ in goal):
             parameters = tuple((name, ANY) for name in variables)
             finish = Action("", parameters, tuple(goal), (Literal((_REACHED,)),), (0,))
@@ -120,6 +171,11 @@ class Search:
 
     def attainable(self, request: SearchRequest, about: Collection[str]) -> list[Literal]:
         """All that the hypotheses could bring about: in a large world, only `about` these."""
+        if len(request.state.facts) > _FEW_FACTS:
+            state = request.state.among(
+                {*about, *self._toolbox.constants}, self._toolbox.vocabulary.used
+            )
+            request = replace(request, state=state)
         objects = {*about, *[name for fact in request.state.facts for name in fact[1:]]}
         options = []
         for action in (rule.action for rule in request.hypotheses):
@@ -129,7 +185,7 @@ class Search:
                 (_OPTION, _slot(action, n), v) for n in names for v in (*values, UNSPECIFIED)
             ]
         self._task, variants = None, self._variants(request.hypotheses, request.inputs)
-        start = request.state.facts.union(options, self._unmade(request.goal))
+        start = request.state.facts.union(options, self._unmade(request))
         task = self._grounded(variants, request, start, frozenset())
         found = dict.fromkeys(
             effect for variant in variants for effect in task.effects(variant.key)
@@ -140,12 +196,18 @@ class Search:
         """Its objects come from the goal, the rules, the run's arguments and the observation."""
         return self._problem(request, request.state.facts)
 
+    def largest_slice(self, request: SearchRequest) -> Slice:
+        """The most of the state that a search looks at."""
+        return list(self._slices(request.hypotheses, request))[-1]
+
     def _problem(self, request: SearchRequest, facts: Facts) -> RuleProblem:
         toolbox = self._toolbox
         named = [name for atom, _ in request.goal for name in atom[1:] if not is_variable(name)]
         given = [name for some in request.inputs.objects.values() for name in some.values()]
         observed = [name for fact in facts for name in fact[1:]]
-        unnamed = (*self._new_objects(request.goal), UNSPECIFIED)
+        unnamed = (*filter(is_new, observed), *self._new_objects(request), UNSPECIFIED)
+        if self._makes_objects:
+            unnamed += NEW_OBJECTS[:1]  # It stands for a result that no effect names.
         names = sorted({*given, *named, *toolbox.constants, *observed}.difference(unnamed))
         objects = dict.fromkeys(names, frozenset(ANY))
         for kind, parameter in toolbox.types.items():
@@ -168,7 +230,7 @@ class Search:
             request.goal,
             request.state,
             request.inputs.objects,
-            self._new_objects(request.goal),
+            self._new_objects(request),
             request.at_stake if request.restores else None,
         )
         for rule in ranging:
@@ -236,11 +298,13 @@ class Search:
             raise OutOfBudget(str(limit).partition(": ")[2].partition(", reached")[0]) from None
         return self._task
 
-    def _new_objects(self, goal: Sequence[Literal]) -> tuple[str, ...]:
-        return NEW_OBJECTS[: len(goal) + 1] if self._makes_objects else ()
+    def _new_objects(self, request: SearchRequest) -> tuple[str, ...]:
+        """One for each fact of the goal, and one that a step may need on the way."""
+        count = min(len(request.goal) + 1, _MOST_NEW) if self._makes_objects else 0
+        return NEW_OBJECTS[request.first_new :][:count]
 
-    def _unmade(self, goal: Sequence[Literal]) -> list[Atom]:
-        return [(_UNMADE, name) for name in self._new_objects(goal)]
+    def _unmade(self, request: SearchRequest) -> list[Atom]:
+        return [(_UNMADE, name) for name in self._new_objects(request)]
 
 
 def is_barred(call: Atom, patterns: Iterable[Atom]) -> bool:
@@ -316,7 +380,7 @@ def _finishes(
 def _in_order(move: Move) -> list[Literal]:
     """New objects are all alike, so they are taken in order."""
     made = move.values[len(move.values) - len(move.action.results) :]
-    earlier = [NEW_OBJECTS[at - 1] for at in map(NEW_OBJECTS.index, made) if at]
+    earlier = [NEW_OBJECTS[at - 1] for at in map(_PLACE_OF.__getitem__, made) if at]
     return [Literal((_UNMADE, name), False) for name in earlier if name not in made]
 
 

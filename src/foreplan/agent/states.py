@@ -13,7 +13,7 @@ from foreplan.domain.state import State
 from foreplan.domain.syntax import read_fact
 from foreplan.domain.terms import Atom, Secret
 
-MAX_FACTS = 100_000
+MAX_FACTS = 1_000_000
 
 _KEYS = ("id", "name")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.errors import InputError
 from foreplan.domain.rules import Literal
 from foreplan.domain.state import State
@@ -27,8 +28,8 @@ class Goal:
         """Those that it names."""
         return frozenset(t for atom, _ in self.achieve for t in atom[1:] if not is_variable(t))
 
-    def is_met(self, state: State) -> bool:
-        return state.match(self.achieve) is not None
+    def is_met(self, state: State, deadline: Deadline = NEVER) -> bool:
+        return state.match(self.achieve, deadline=deadline) is not None
 
     def unmet(self, state: State) -> list[Literal]:
         """What it lacks. If each part can be met, but not together, all of them."""

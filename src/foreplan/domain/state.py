@@ -1,13 +1,19 @@
 """What is known to hold at one moment."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
 
+from foreplan.core.deadline import NEVER, Deadline
+from foreplan.domain.index import FactIndex, IsOpen, components
 from foreplan.domain.rules import Action, Literal
-from foreplan.domain.terms import Atom, Binding, Facts, bound, is_variable, unify
+from foreplan.domain.terms import Atom, Binding, Facts, Variable, bound, is_variable, unify
+
+_STEPS_BETWEEN_CHECKS = 1024
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class State:
     """Facts that hold. Any other fact is false, unless its predicate is `partial`."""
 
@@ -24,44 +30,52 @@ class State:
             return wanted
         return None if atom[0] in self.partial else not wanted
 
+    @cached_property
+    def index(self) -> FactIndex:
+        return FactIndex(self.facts)
+
     def instances(self, pattern: Atom) -> list[Atom]:
         """The facts that the pattern stands for, in order."""
-        alike = [fact for fact in self.facts if fact[0] == pattern[0]]
-        return sorted([fact for fact in alike if unify(pattern, fact) is not None])
+        alike = self.index.lookup(pattern, is_variable, {})
+        return [fact for fact in alike if unify(pattern, fact) is not None]
 
     def values(self, field: Atom) -> list[str]:
         """The last terms of the facts that begin so: `("stock", "lamp")` has the value `3`."""
-        return sorted([fact[-1] for fact in self.facts if fact[:-1] == field])
+        return [fact[-1] for fact in self.instances((*field, Variable("?")))]
 
     def match(
-        self, literals: Sequence[Literal], is_open: Callable[[str], bool] = is_variable
+        self, literals: Sequence[Literal], is_open: IsOpen = is_variable, deadline: Deadline = NEVER
     ) -> Binding | None:
         """Objects for the open terms with which all the literals are known to hold."""
-        return next(self.matches(literals, is_open), None)
+        binding: dict[str, str] = {}
+        for group in components(literals, is_open):
+            if (found := next(self.matches(group, is_open, deadline), None)) is None:
+                return None
+            binding |= found
+        return binding
 
     def matches(
-        self, literals: Sequence[Literal], is_open: Callable[[str], bool] = is_variable
+        self, literals: Sequence[Literal], is_open: IsOpen = is_variable, deadline: Deadline = NEVER
     ) -> Iterator[Binding]:
-        """Every such choice of objects, found by joining the facts."""
+        """Every such choice of objects. Raises `OutOfBudget` if a long join passes the deadline."""
         patterns = [atom for atom, holds in literals if holds and any(map(is_open, atom[1:]))]
-        indexes: dict[tuple[str, tuple[int, ...]], dict[Atom, list[Atom]]] = {}
+        if not patterns:
+            return iter([{}] if all(map(self.holds, literals)) else ())
+        found = {term for atom in patterns for term in atom[1:] if is_open(term)}
+        tests = [
+            (c, found.intersection(c.atom[1:]))
+            for c in literals
+            if c.atom not in patterns or not c.holds
+        ]
+        steps = count(1)
 
-        def extend(binding: dict[str, str], left: list[Atom]) -> Iterator[dict[str, str]]:
-            if not left:
-                yield binding
-                return
-            pattern = bound(left[0], binding)
-            free = [at for at, term in enumerate(left[0]) if is_open(term) and term not in binding]
-            known = tuple([at for at in range(1, len(pattern)) if at not in free])
-            if (index := indexes.get((pattern[0], known))) is None:
-                index = indexes[pattern[0], known] = self._index(pattern[0], known)
-            for fact in index.get(tuple([pattern[at] for at in known]), ()):
-                if len(fact) == len(pattern):
-                    yield from extend(binding | {pattern[at]: fact[at] for at in free}, left[1:])
+        def accepts(binding: Binding) -> bool:
+            if not next(steps) % _STEPS_BETWEEN_CHECKS:
+                deadline.check()
+            ready = (test for test, terms in tests if binding.keys() >= terms)
+            return all(self.holds(test.under(binding)) for test in ready)
 
-        for binding in extend({}, patterns):
-            if all(self.holds(literal.under(binding)) for literal in literals):
-                yield binding
+        return self.index.join(patterns, is_open, accepts)
 
     def allows(self, action: Action, arguments: Atom) -> bool:
         """Whether every precondition of the call is known to hold."""
@@ -89,11 +103,10 @@ class State:
         """Without the facts of other predicates."""
         return State(frozenset([f for f in self.facts if f[0] in predicates]), self.partial)
 
-    def _index(self, predicate: str, places: tuple[int, ...]) -> dict[Atom, list[Atom]]:
-        index: dict[Atom, list[Atom]] = {}
-        for fact in sorted([fact for fact in self.facts if fact[0] == predicate]):
-            index.setdefault(tuple([fact[at] for at in places if at < len(fact)]), []).append(fact)
-        return index
+    def among(self, objects: set[str], predicates: Iterable[str]) -> "State":
+        """Only the facts of these predicates that are about these objects alone."""
+        facts = (fact for name in predicates for fact in self.index.by_predicate.get(name, ()))
+        return State(frozenset([f for f in facts if objects.issuperset(f[1:])]), self.partial)
 
 
 def _changes(gained: Iterable[Atom], lost: Iterable[Atom]) -> list[Literal]:

@@ -33,7 +33,7 @@ class Placeholder(str):
         return self is not other
 
 
-NEW_OBJECTS = tuple(Placeholder(f"<new {number}>") for number in range(1, 9))
+NEW_OBJECTS = tuple(Placeholder(f"<new {number}>") for number in range(1, 257))
 """The objects that calls will make, until their results name them."""
 
 UNSPECIFIED = Placeholder("<unspecified>")
