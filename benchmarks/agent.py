@@ -27,6 +27,7 @@ TESTS = Path(__file__).resolve().parents[1] / "tests"
 sys.path.insert(0, str(TESTS))
 
 from faults import World, is_reachable, random_task, stays_reachable  # noqa: E402
+from sandbox import machines  # noqa: E402
 
 
 def faults(first_seed):
@@ -239,19 +240,7 @@ def crowded(seed):
 
 def fleet(seed):
     """50 new objects in one goal, two steps each."""
-    facts, numbers = set(), count(seed)
-
-    @fp.tool(adds=["machine(?result)", "name(?result, ?name)"])
-    def launch(name: str) -> str:
-        facts.update([("machine", made := f"i{next(numbers)}"), ("name", made, name)])
-        return made
-
-    @fp.tool(requires=["machine(?machine)"], adds=["running(?machine)"], idempotent=True)
-    def start(machine: str):
-        facts.add(("running", machine))
-
-    goal = [fact for n in range(50) for fact in (f"name(?m{n}, web{n})", f"running(?m{n})")]
-    return [launch, start], facts, goal
+    return machines(50)
 
 
 def triangle(seed):

@@ -2,6 +2,7 @@
 
 import re
 from inspect import Parameter, Signature
+from itertools import count
 
 import foreplan as fp
 
@@ -80,3 +81,20 @@ class World:
     @property
     def questions(self):
         return [(request.kind, request.subject) for request in self.asked]
+
+
+def machines(size):
+    """The tools, facts and goal for launching and starting so many new machines."""
+    facts, numbers = set(), count()
+
+    @fp.tool(adds=["machine(?result)", "name(?result, ?name)"])
+    def launch(name: str) -> str:
+        facts.update([("machine", made := f"i{next(numbers)}"), ("name", made, name)])
+        return made
+
+    @fp.tool(requires=["machine(?machine)"], adds=["running(?machine)"], idempotent=True)
+    def start(machine: str):
+        facts.add(("running", machine))
+
+    goal = [fact for n in range(size) for fact in (f"name(?m{n}, web{n})", f"running(?m{n})")]
+    return [launch, start], facts, goal

@@ -1,10 +1,9 @@
 """Goal-directed grounding: a plan among a few of many objects."""
 
-from itertools import count
 from random import Random
 
 import pytest
-from sandbox import World
+from sandbox import World, machines
 
 import foreplan as fp
 from foreplan.agent import slices
@@ -74,20 +73,9 @@ def test_a_search_that_left_objects_out_says_so():
 
 @pytest.mark.parametrize("size", [3, 50])
 def test_each_of_many_new_objects_is_made_once(size):
-    facts, numbers = set(), count()
-
-    @fp.tool(adds=["machine(?result)", "name(?result, ?name)"])
-    def launch(name: str) -> str:
-        facts.update([("machine", made := f"i{next(numbers)}"), ("name", made, name)])
-        return made
-
-    @fp.tool(requires=["machine(?machine)"], adds=["running(?machine)"], idempotent=True)
-    def start(machine: str):
-        facts.add(("running", machine))
-
-    goal = [fact for n in range(size) for fact in (f"name(?m{n}, web{n})", f"running(?m{n})")]
-    outcome = fp.Agent([launch, start], facts.copy).run(goal)
-    assert outcome and len(outcome.steps) == 2 * size and next(numbers) == size
+    tools, facts, goal = machines(size)
+    outcome = fp.Agent(tools, facts.copy).run(goal)
+    assert outcome and len(outcome.steps) == 2 * size and len(facts) == 3 * size
 
 
 def test_parts_of_a_goal_that_compete_for_objects_are_planned_together():
