@@ -305,7 +305,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--model")
     parser.add_argument("--worlds", type=int, default=10)
-    parser.add_argument("--first", type=int, default=200, help="the seed of the first world")
+    parser.add_argument("--first", type=int, default=400, help="the seed of the first world")
     parser.add_argument("--tools", type=int, help="in each world; by default from 20 to 200")
     parser.add_argument("--max-calls", type=int, help="for an episode")
     parser.add_argument("--episodes", type=int, default=20)

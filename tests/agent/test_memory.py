@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from samples import ROOT
+from sandbox import World
 from scripted import Scripted
 
 import foreplan as fp
@@ -37,6 +38,28 @@ def believing(*statements):
 
 
 RIGHT = ("needs tested(?service)", "adds deployed(?service)")
+
+
+@pytest.mark.parametrize(
+    ("can_sign", "calls"), [(True, ["sign(web)", "ship(web)"]), (False, ["ship(web)"])]
+)
+def test_a_draft_that_explains_old_failures_comes_before_one_that_does_not(can_sign, calls):
+    world, asked = World("built(api)", "built(web)"), set()
+    world.tool("sign(app)", requires=["built(?app)", "keyed"], adds=["signed(?app)"])
+    world.tool("ship(app)", really={"adds": ["shipped(?app)"]}, idempotent=True)
+
+    def rate(prompt, said):
+        """Its first draft needs nothing, and the later ones a signature."""
+        asked.add(prompt.plain())
+        believed = ["adds shipped(?app)", *["needs signed(?app)"] * (len(asked) > 1)]
+        return 0 if said[1:-1] in believed else -5 - ("(" in said)
+
+    agent = world.agent(model=Scripted(rate=rate), answer=True)
+    world.errors["ship"] = fp.NoEffect()
+    assert not agent.run("shipped(api)")
+    world.errors, world.calls = {}, []
+    world.facts.update(["keyed"] * can_sign)
+    assert agent.run("shipped(web)") and world.calls == calls
 
 
 def test_the_second_run_needs_no_model_call(tmp_path):

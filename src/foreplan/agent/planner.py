@@ -166,10 +166,12 @@ class Planner:
             try:
                 plan = gate.review(found, request.state)
             except MissingInput as missing:
-                # Putting a fact back is never worth stopping for.
-                if not (request.restores or self._lacks_input):
+                # Neither putting a fact back nor a guess at a failed tool is worth stopping for.
+                rule, failed = missing.rule, self._failures.of_tools()
+                is_idle_guess = rule.experiment and rule.action.name in failed
+                if not (request.restores or is_idle_guess or self._lacks_input):
                     self._missing = missing
-                rules = [rule for rule in rules if rule is not missing.rule]
+                rules = [other for other in rules if other is not rule]
                 continue
             except Rejection as rejection:
                 self._rejections[str(rejection)] = None

@@ -31,6 +31,8 @@ class Hypothesis(NamedTuple):
     """In steps, how much less it is worth trying than its cost says."""
     experiment: str = ""
     """What a call would try out, if it rests on a guess."""
+    is_outdone: bool = False
+    """Whether it is a draft under which calls have failed, which another draft would explain."""
 
     def with_penalty(self, steps: float) -> "Hypothesis":
         return self._replace(penalty=self.penalty + steps)

@@ -52,13 +52,14 @@ class Situation:
             return None
         return Layers(self.problem(), {"knowledge": self.knowledge}, self.model)
 
-    def learned(self, *steps: Stage[Layers]) -> Iterator[list[Hypothesis]]:
+    def learned(self, *steps: Stage[Layers], outdone: bool = False) -> Iterator[list[Hypothesis]]:
         """What each of these stages of GATS says of the tools that have no declared rules."""
         if self.layers is None:
             yield []
             return
         for attempt in stages.attempts(steps, self.layers):
-            yield [rule for rule in attempt.hypotheses if rule.source != RULES]
+            rules = (rule for rule in attempt.hypotheses if rule.source != RULES)
+            yield [rule for rule in rules if outdone or not rule.is_outdone]
 
     def in_hand(self) -> list[Hypothesis]:
         """The learned rules, and the drafts that need no further call of the model."""
@@ -66,7 +67,7 @@ class Situation:
 
     def boldest(self) -> list[Hypothesis]:
         """The declared rules, and the others with as few preconditions as the logs allow."""
-        return self.declared + _lenient(next(self.learned(stages.proven_needs)))
+        return self.declared + _lenient(next(self.learned(stages.proven_needs, outdone=True)))
 
     def unknown(self) -> list[Action]:
         return self.layers.unknown() if self.layers else []

@@ -128,16 +128,12 @@ class Knowledge:
 
     def drafted(self, tool: Action) -> Iterator[Hypothesis]:
         """What the model said, as far as observation, earlier or later, has not overruled it."""
-        for draft in self.drafts.get(tool.name, ()):
-            if (rule := self.rule(tool)) is None:
-                failures = sum(
-                    count
-                    for call, count in self.failures(tool)
-                    if State(frozenset(call.before)).allows(draft, call.arguments)
-                )
-                if draft.effect and failures < _FAILURES_TO_REFUTE:
-                    yield Hypothesis(draft, MODEL, MODEL_CONFIDENCE / (1 + failures))
-                continue
+        if not (drafts := self.drafts.get(tool.name)):
+            return
+        if (rule := self.rule(tool)) is None:
+            yield from self._unconfirmed(tool, [draft for draft in drafts if draft.effect])
+            return
+        for draft in drafts:
             # The effects that were seen, and the drafted needs that held whenever the tool worked.
             held, effect = rule.action.precondition, rule.action.effect
             needs = tuple(need for need in draft.precondition if need in held)
@@ -167,6 +163,15 @@ class Knowledge:
         does = " ".join(as_changes(rule.action.effect)) or "nothing"
         return f"{tool.name} needs at most {needs}, and does {does}"
 
+    def _unconfirmed(self, tool: Action, drafts: list[Action]) -> Iterator[Hypothesis]:
+        """Expired failures refute no draft, but one that explains them all is tried first."""
+        ever = [_unexplained(draft, self.learner.failures(tool.name)) for draft in drafts]
+        for draft, unexplained in zip(drafts, ever, strict=True):
+            if (failures := _unexplained(draft, self.failures(tool))) < _FAILURES_TO_REFUTE:
+                confidence = MODEL_CONFIDENCE / (1 + failures)
+                is_outdone = bool(unexplained) and not all(ever)
+                yield Hypothesis(draft, MODEL, confidence, is_outdone=is_outdone)
+
     def _failures_expired(self, tool: Action) -> bool:
         record = self._records.get(tool.name)
         return record is not None and record.failures_expired(self._run, self._first_call)
@@ -183,6 +188,15 @@ def loosened(strict: Hypothesis, kept: tuple[Literal, ...]) -> Hypothesis:
     confidence = min(strict.confidence, _LOOSE_CONFIDENCE) / (1 + len(dropped))
     action = action.restated(kept, action.effect)
     return strict._replace(action=action, confidence=confidence, dropped=dropped)
+
+
+def _unexplained(draft: Action, failures: list[tuple[Sample, int]]) -> int:
+    """How many of the failed calls the draft would have expected to work."""
+    return sum(
+        count
+        for call, count in failures
+        if State(frozenset(call.before)).allows(draft, call.arguments)
+    )
 
 
 def _explains_failures(needs: tuple[Literal, ...], rule: Rule) -> bool:
