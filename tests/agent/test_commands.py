@@ -12,9 +12,10 @@ import zipfile
 
 import pytest
 from mcp import Client, StdioServerParameters
-from samples import BACKUP, FERRY, ROOT, TWO_CARS
+from samples import BACKUP, FERRY, ROOT, TWO_CARS, tool
 
 import foreplan as fp
+from foreplan.agent.mcp.service import planning_server
 
 ORDER = ["customer(?o, alice)", "item(?o, desk)", "status(?o, shipped)"]
 
@@ -200,6 +201,26 @@ def test_foreplan_serves_planning_and_checking():
             assert ferry.structured_content["status"] == "solved"
             wrong = await client.call_tool("plan", pddl | {"problem": "(define"})
             assert wrong.is_error and "problem:1:" in wrong.content[0].text
+
+    asyncio.run(main())
+
+
+def test_a_cancelled_request_stops_its_search():
+    free, home = [f"free{n}" for n in range(20)], [f"home{n}" for n in range(21)]
+    actions = [tool(f"{h}_{f}", [f], [h], [f]) for h in home for f in free]
+    pigeons = {"init": free, "goal": home, "actions": actions}
+
+    def is_busy():
+        before = time.process_time()
+        time.sleep(0.2)
+        return time.process_time() - before > 0.02
+
+    async def main():
+        async with Client(planning_server(60)) as client:
+            request = asyncio.create_task(client.call_tool("plan", {"task": pigeons}))
+            await asyncio.sleep(1)
+            assert await asyncio.to_thread(is_busy) and request.cancel()
+            assert not await asyncio.to_thread(lambda: all(is_busy() for _ in range(50)))
 
     asyncio.run(main())
 

@@ -1,5 +1,6 @@
 """Planning and plan checking as an MCP server. It reads no file and calls no tool."""
 
+import asyncio
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from foreplan import __version__
+from foreplan.core.deadline import Deadline
 from foreplan.core.errors import ForeplanError, InputError
 from foreplan.domain.rules import RuleProblem
 from foreplan.methods.solve import solve
@@ -34,7 +36,7 @@ def planning_server(most_seconds: float) -> MCPServer:
     pure = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 
     @server.tool(annotations=pure)
-    def plan(
+    async def plan(
         task: Task = None,
         domain: Domain = None,
         problem: Problem = None,
@@ -42,9 +44,14 @@ def planning_server(most_seconds: float) -> MCPServer:
         time_limit: Annotated[float, Field(gt=0, le=most_seconds)] = most_seconds,
     ) -> dict[str, Any]:
         """Find a checked plan, or say why there is none. With `optimal`, the cheapest."""
-        with _reported():
-            read = _problem(task, domain, problem)
-            return solve(read, time_limit=time_limit, optimal=optimal).to_dict()
+        deadline = Deadline(time_limit)
+        try:
+            with _reported():
+                read = await asyncio.to_thread(_problem, task, domain, problem)
+                result = await asyncio.to_thread(solve, read, time_limit=deadline, optimal=optimal)
+                return result.to_dict()
+        finally:
+            deadline.bring_forward("the request was cancelled")
 
     @server.tool(annotations=pure)
     def check_plan(
