@@ -134,6 +134,16 @@ def test_using_up_an_object_that_is_not_the_goals_asks():
     assert outcome.pending.reason == "it takes away wooden(chair)"
 
 
+@pytest.mark.parametrize("fact", ["online(main)", "online"])
+def test_a_fact_that_appears_unforeseen_during_a_call_is_not_the_runs_to_take(fact):
+    world = World()
+    world.tool("check(db)", adds=["checked(?db)"], really={"adds": ["checked(?db)", fact]})
+    world.tool("halt", removes=[fact])
+    world.tool("migrate(db)", requires=["checked(?db)", f"not {fact}"], adds=["migrated(?db)"])
+    outcome = world.agent().run(["migrated(main)"])
+    assert (outcome.status, world.calls) == ("needs_approval", ["check(main)"])
+
+
 def test_what_the_run_itself_has_added_is_used_up_unasked():
     world = World("tree(ash)")
     world.tool("prune(tree)", requires=["tree(?tree)"], adds=["twigs(?tree)"])

@@ -26,10 +26,10 @@ class Baseline:
     def note(self, entry: Entry) -> None:
         """Take in a call of the run."""
         self.made.update(entry.made)
-        objects = {*entry.arguments.values(), *entry.derived}
         for change in entry.observed:
             fact, holds = change
-            is_its_work = change in entry.predicted or not fact[1:] or objects.intersection(fact)
+            # A fact that merely appeared during the call may be somebody else's work.
+            is_its_work = change in entry.predicted or not self.made.isdisjoint(fact[1:])
             if holds and is_its_work and fact not in self._removed:
                 self._added.add(fact)
             elif not holds and fact not in self._added:
