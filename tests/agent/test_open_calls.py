@@ -344,6 +344,26 @@ def test_a_call_that_another_agent_closes_after_our_observation_is_not_made_agai
     assert world.calls == ["wire", "thank"]
 
 
+def test_a_goal_is_not_confirmed_while_another_agent_is_undoing_it(tmp_path):
+    world, started, noticed = World("online"), threading.Event(), threading.Event()
+
+    @fp.tool(removes=["online"])
+    def halt():
+        started.set()
+        assert noticed.wait(PATIENCE)
+        world.facts.clear()
+
+    def run(goal, **settings):
+        with fp.Agent([halt], world.observe, memory=tmp_path / "m", **settings) as agent:
+            return agent.run([goal])
+
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(run, "not online")
+        assert started.wait(PATIENCE)
+        outcome = run("online", on_event=lambda _: noticed.set())
+    assert other.result() and outcome.status == "not_found"
+
+
 def test_an_idempotent_call_that_lost_its_reply_is_waited_for():
     world = World()
     world.tool("card", adds=["paid"], idempotent=True)

@@ -125,7 +125,7 @@ class Gate:
                 )
 
     def threatened_until(self, state: State) -> float | None:
-        """Until when a call that is not waited for may still undo the goal, which is now met."""
+        """Until when a call may still undo the goal, which is now met."""
         binding = state.match(self.goal.achieve) or {}
         met = [literal.under(binding) for literal in (*self.goal.achieve, *self.goal.keep)]
         return self._open_calls.threatened_until([*met, *self.baseline.borrowed])

@@ -217,7 +217,7 @@ class Loop:
     def _wait(self, until: float) -> None:
         """Look once more after a pause, for a call that may take effect until then."""
         self._deadline.check()
-        if self._timeline.events[-1:] and self._timeline.events[-1].kind != "wait":
+        if not self._timeline.events or self._timeline.events[-1].kind != "wait":
             self._timeline.add("wait", "for another call, which may still take effect")
         until = min(until, self._observer.now + self._deadline.remaining())
         self._look_again(lambda: self._observer.look_later(self._looks, until))

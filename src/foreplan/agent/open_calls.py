@@ -141,12 +141,13 @@ class OpenCalls:
         return self._latest([*self._unseen, *filter(helps, self._recent)])
 
     def threatened_until(self, facts: Sequence[Literal]) -> float | None:
-        """Until when a call that nobody waits for any more may still undo one of these."""
+        """Until when a call of any run may still undo one of these."""
         self._read_journal()
         for entry in self._running:
-            if entry.status and _undoes(entry.predicted, facts):
+            if _undoes(entry.predicted, facts):
                 return self._end_of(entry)
-        return self._latest([entry for entry in self._unseen if _undoes(entry.predicted, facts)])
+        ended = (*self._recent, *self._unseen)
+        return self._latest([entry for entry in ended if _undoes(entry.predicted, facts)])
 
     def reopen_undone(self, refused: Collection[int]) -> None:
         """At the end of a failed run, keep the next from making again what was made and is gone."""
