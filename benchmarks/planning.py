@@ -1,6 +1,9 @@
-"""Planning with rules, beside Fast Downward's lama-first in the same run.
+"""Planning with rules, beside Fast Downward's lama-first and ENHSP in the same run.
 
 python benchmarks/planning.py --data DATA [ipc] [adl] [planbench] [tools] [rap] [scale]
+                              [derived] [numeric] [--enhsp sat-hmrphj,sat-hadd]
+
+The part `numeric` needs Java and `pip install up-enhsp`, which at 65 MB is in no extra.
 """
 
 import argparse
@@ -13,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from random import Random
@@ -52,6 +56,22 @@ def downward(*files):
     return found and int(found[1])
 
 
+def enhsp(configuration):
+    if not (package := find_spec("up_enhsp")):
+        sys.exit("The part numeric needs Java, and ENHSP: pip install up-enhsp")
+    jar = Path(package.origin).parent / "ENHSP" / "enhsp.jar"
+
+    def planner(domain, problem):
+        """With no metric it reports the number of steps, as foreplan does."""
+        files = "-o", domain, "-f", problem
+        output = output_of("java", "-jar", jar, *files, "-planner", configuration)
+        found = re.search(r"Metric \(Search\):\s*(\S+)", output)
+        return float(found[1]) if found and "Problem Solved" in output else None
+
+    planner.__name__ = f"ENHSP {configuration}"
+    return planner
+
+
 def command_line(*files):
     output = output_of(Path(sys.executable).with_name("foreplan"), "solve", *files, "--json")
     return json.loads(output)["cost"] if output else None
@@ -79,12 +99,40 @@ def compare(pairs, *planners):
     return rows
 
 
+def problems_in(folder):
+    """Each with its domain."""
+    problems = sorted(p for p in folder.glob("*/*.pddl") if p.name != "domain.pddl")
+    return [(problem.with_name("domain.pddl"), problem) for problem in problems]
+
+
+def beside_peers(pairs, *peers):
+    """The table, then what each domain gave, and the time on what foreplan and one peer solve."""
+    rows = compare(pairs, *peers, command_line)
+    solved = defaultdict(lambda: [0] * len(rows[0]))
+    for (_, problem), row in zip(pairs, rows, strict=True):
+        for column, (cost, _) in enumerate(row):
+            solved[problem.parent.name][column] += cost is not None
+    for domain, counts in solved.items():
+        print(f"{domain}: {', '.join(map(str, counts))} solved")
+    for column, peer in enumerate(peers):
+        both = [row for row in rows if None not in (row[column][0], row[-1][0])]
+        theirs, ours = (sum(row[at][1] for row in both) for at in (column, -1))
+        print(f"The {len(both)} shared with {peer.__name__}: its {theirs:.1f} s, our {ours:.1f} s")
+
+
+def numeric(data, configurations):
+    beside_peers(problems_in(data / "numeric"), *map(enhsp, configurations))
+
+
+def derived(data):
+    beside_peers(problems_in(data / "derived"), downward)
+
+
 def ipc(data):
-    problems = sorted(p for p in data.glob("ipc/*/*.pddl") if p.name != "domain.pddl")
-    pairs = [(problem.with_name("domain.pddl"), problem) for problem in problems]
+    pairs = problems_in(data / "ipc")
     rows = compare(pairs, downward, command_line, in_process)
     costs = defaultdict(list)
-    for problem, ((theirs, _), (ours, _), _) in zip(problems, rows, strict=True):
+    for (_, problem), ((theirs, _), (ours, _), _) in zip(pairs, rows, strict=True):
         if None in (theirs, ours):
             print(f"{problem.parent.name} {problem.stem}: downward {theirs}, ours {ours}")
         else:
@@ -158,11 +206,15 @@ def scale(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tools, ipc, adl, planbench, rap, scale)}
+    parts = {
+        part.__name__: part for part in (tools, ipc, adl, planbench, rap, scale, derived, numeric)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--enhsp", default="sat-hmrphj", help="its configurations, with commas")
     given = parser.parse_args()
+    parts["numeric"] = partial(numeric, configurations=given.enhsp.split(","))
     MACHINE_CODE.wait()
     for name in given.parts:
         parts[name](given.data.resolve())

@@ -7,7 +7,7 @@ from itertools import count, product
 from hypothesis import strategies as st
 
 import foreplan as fp
-from foreplan.domain.rules import Literal
+from foreplan.domain.rules import Effect, Literal
 from foreplan.domain.terms import bound
 from foreplan.strips.check import step_cost
 
@@ -41,7 +41,10 @@ def successors(problem, state):
             if holds(action.precondition + action.formulas, state, binding, problem):
                 changes = [
                     (bound(atom, case), add)
-                    for variables, when, some in [((), (), action.effect), *action.conditional]
+                    for variables, when, some, _ in [
+                        Effect((), (), action.effect),
+                        *action.conditional,
+                    ]
                     for case in bindings(problem, variables, binding)
                     if holds(when, state, case, problem)
                     for atom, add in some

@@ -13,9 +13,10 @@ from foreplan.core.model import LanguageModel
 from foreplan.core.recording import packed
 from foreplan.core.result import Result
 from foreplan.core.words import counted
-from foreplan.domain.rules import RuleProblem, plain_number
+from foreplan.domain.rules import RuleProblem
 from foreplan.methods.ask import ask
 from foreplan.methods.solve import solve
+from foreplan.strips.check import check
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.planner import find_plan
 from foreplan.tasks.logic.question import normal
@@ -141,5 +142,5 @@ def _find_best(problem: RuleProblem, deadline: Deadline) -> Best:
     )
     if not found.proved or found.plan is None:
         return Best(group="unsolvable") if found.proved else Best()
-    cost = plain_number(sum(task.costs[operator] for operator in found.plan))
+    cost = check(problem, map(task.step, found.plan)).cost
     return Best(len(found.plan), cost, counted(len(found.plan), "step"))

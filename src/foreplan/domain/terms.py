@@ -66,6 +66,11 @@ def is_variable(term: str) -> bool:
     return isinstance(term, Variable)
 
 
+def is_word(name: str) -> bool:
+    """Whether the name can be an argument in a line of a plan."""
+    return name.isprintable() and name[:1] not in "?" and set(name).isdisjoint(" ();")
+
+
 def is_new(term: str) -> bool:
     """Whether the term stands for an object that a call will make."""
     return isinstance(term, Placeholder) and term is not UNSPECIFIED

@@ -9,7 +9,7 @@ from typing import TextIO
 from foreplan.core.errors import InputError
 from foreplan.core.notices import notify
 from foreplan.core.words import listed
-from foreplan.domain.rules import Domain
+from foreplan.domain.rules import Domain, beyond_facts
 from foreplan.learning.jsonlines import LineReader
 from foreplan.learning.learner import Learner
 from foreplan.learning.trajectories import read_trajectories
@@ -25,6 +25,10 @@ def learn(
     """A learner that has read these logs, oldest first. It can go on observing."""
     if isinstance(signature, str | os.PathLike):
         signature = read_domain(read_source(signature))
+    if signature and (feature := beyond_facts(signature)):
+        raise InputError(
+            f'rules with {feature} cannot be learned, and "{signature.name}" has them.'
+        )
     if signature and (rich := [n for n, one in signature.actions.items() if not one.is_strips]):
         notify(f"Learned rules are STRIPS, which may not fit {listed(rich, 5)}: they use ADL.")
     learner = Learner(signature)

@@ -72,9 +72,11 @@ def _compiled(run: Run, subject: RuleSubject, optimal: bool) -> Result:
     if outcome.plan is None:
         return run.no_plan(subject, outcome)
     good = "a good plan with its needless steps removed; not proved the cheapest"
-    result = subject.replay(
-        outcome.plan, CHEAPEST if outcome.proved else good, optimal=outcome.proved
-    )
+    best = CHEAPEST
+    if not subject.task.costs_are_metric:
+        good = "a plan; not proved the best by the metric"
+        best = "the best plan by the metric, proved by visiting every state"
+    result = subject.replay(outcome.plan, best if outcome.proved else good, optimal=outcome.proved)
     if optimal and not outcome.proved:
         reason = f"{run.limit(outcome)} before a plan was proved the cheapest"
         result = Result("budget", f"{reason}. One of cost {result.cost} exists")

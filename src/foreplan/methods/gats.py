@@ -10,7 +10,7 @@ from foreplan.core.notices import notify
 from foreplan.core.result import Result, out_of_budget
 from foreplan.core.words import listed
 from foreplan.core.world import LAYERS
-from foreplan.domain.rules import plain_number, written
+from foreplan.domain.rules import beyond_facts, plain_number, written
 from foreplan.methods.registry import LAYER_OPTIONS
 from foreplan.methods.run import Run
 from foreplan.methods.subject import RuleSubject
@@ -72,6 +72,11 @@ def gats(run: Run) -> Result:
     subject, options = _with_rules(run), run.options
     budget = options.get("iterations", 10)
     if subject.lacks_rules or options.keys() & set(LAYER_OPTIONS.split()):
+        if feature := beyond_facts(subject.task.problem):
+            raise InputError(
+                f"logs and drafts cannot hold {feature}: give every tool its rules, and leave out "
+                "the options of the layers."
+            )
         from foreplan.knowledge.layers import Layers
         from foreplan.tasks.tools.walks import past_runs
 
@@ -102,6 +107,7 @@ def _on_rules(run: Run, subject: RuleSubject, budget: int, name: str) -> Result:
     costs = subject.task.costs
     cost = sum(costs[walk.search.graph.action[edge]] for edge in walk.ending.path or ())
     optimal = walk.first.proved and cost == sum(costs[operator] for operator in walk.first.plan)
+    optimal &= subject.task.costs_are_metric
     how = f"found by {name}; {'' if optimal else 'not '}proved the cheapest"
     return walk.reported(run.conclude(walk.ending, how, optimal=optimal))
 

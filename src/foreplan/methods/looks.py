@@ -6,7 +6,7 @@ from typing import Any
 
 from foreplan.core.recording import Node, Scene
 from foreplan.core.world import NoState, Prediction, World
-from foreplan.domain.rules import written
+from foreplan.domain.rules import decimal, written
 from foreplan.tasks.planning.turns import Episode, Turn
 from foreplan.tasks.questions.question import Reasoning
 from foreplan.worlds.own import optional_part, picture_of
@@ -32,8 +32,9 @@ class FactLooks(Looks):
         self._names: dict[int, str] = {}
 
     def state(self, state: int) -> Node:
-        numbers = self._numbers
-        return {"facts": [numbers.setdefault(a, len(numbers)) for a in self.world.atoms(state)]}
+        numbers, values = self._numbers, self.world.numbers(state).items()
+        atoms = [*self.world.atoms(state), *[("=", written(f), decimal(v)) for f, v in values]]
+        return {"facts": [numbers.setdefault(atom, len(numbers)) for atom in atoms]}
 
     def action(self, action: int) -> str:
         if action not in self._names:
@@ -43,8 +44,8 @@ class FactLooks(Looks):
 
     def scene(self, nodes: list[Node]) -> Scene:
         problem = self.world.task.problem
-        fluents, predicates = problem.domain.fluents, problem.domain.predicates.keys()
-        always = {number for atom, number in self._numbers.items() if atom[0] not in fluents}
+        changing, predicates = {*problem.domain.fluents, "="}, problem.domain.predicates.keys()
+        always = {number for atom, number in self._numbers.items() if atom[0] not in changing}
         for node in nodes:
             always.intersection_update(node["facts"])
         for node in nodes if always else ():

@@ -62,4 +62,6 @@ class Run:
     def limit(self, outcome: Outcome) -> str:
         if outcome.out_of_memory:
             return f"the search filled its memory, of at most {MEMORY >> 30} GiB"
+        if outcome.overflowed and self.deadline.remaining():
+            return "a number overflowed the 61 bits that the search has for each side of a fraction"
         return self.deadline.reached()

@@ -9,7 +9,7 @@ from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.errors import InputError
 from foreplan.core.result import Result
 from foreplan.core.world import Simulator
-from foreplan.domain.rules import RuleProblem, written
+from foreplan.domain.rules import RuleProblem, beyond_facts, written
 from foreplan.domain.terms import Atom
 from foreplan.strips.check import check
 from foreplan.strips.ground import GroundTask
@@ -65,6 +65,10 @@ class RuleSubject(Subject):
 
     @cached_property
     def world(self) -> RulesWorld:
+        if beyond_facts(self.task.problem):
+            from foreplan.worlds.computed import ComputedWorld
+
+            return ComputedWorld(self.task)
         return RulesWorld(self.task)
 
     @cached_property
@@ -77,11 +81,17 @@ class RuleSubject(Subject):
             return BlocksWording(self.world, self._example_steps)
         if self._example_steps is not None:
             raise InputError("example_steps is for Blocksworld, the one task with worked plans.")
+        if beyond_facts(self.task.problem):
+            from foreplan.tasks.planning.quantities import QuantityWording
+            from foreplan.worlds.computed import ComputedWorld
+
+            assert isinstance(self.world, ComputedWorld)
+            return QuantityWording(self.world)
         return FactWording(self.world)
 
     @property
     def steps_cost_alike(self) -> bool:
-        return len(set(self.task.costs)) <= 1
+        return self.task.costs_are_metric and len(set(self.task.costs)) <= 1
 
     def heuristic(self, purpose: str) -> Callable[[int], float]:
         return lambda state: 1 - self.progress(state)
@@ -99,6 +109,8 @@ class RuleSubject(Subject):
         problem = self.task.problem
         if not problem.uses_costs and any(one.cost for one in problem.domain.actions.values()):
             how += "; each step counts as 1, since the problem has no :metric"
+        if problem.objective.maximize:
+            how += "; the metric is to be maximized, and the cost is its value"
         return Result("solved", how, plan, verdict.cost, optimal, verified=True, actions=steps)
 
 

@@ -67,7 +67,7 @@ def _register() -> None:
 
 def object_code() -> bytes:
     _register()
-    signature = types.int64(*[_LONGS] * 3, *[_INTS] * 5)
+    signature = types.int64(*[_LONGS] * 4, *[_INTS] * 5)
     function = numba.cfunc(signature, _nrt=False, error_model="numpy")(entry.search)
     module = llvm.parse_assembly(function.inspect_llvm())
     module.get_function(function.native_name).name = SYMBOL

@@ -5,7 +5,16 @@ from difflib import get_close_matches
 
 from foreplan.core.deadline import Deadline
 from foreplan.core.words import listed
-from foreplan.domain.rules import Action, Condition, Effect, Formula, Literal, written
+from foreplan.domain.rules import (
+    Action,
+    Comparison,
+    Condition,
+    Effect,
+    Formula,
+    Literal,
+    decimal,
+    written,
+)
 from foreplan.domain.terms import Atom, bound, is_variable, unify
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.planner import find_plan
@@ -19,6 +28,24 @@ _MAX_LINKS = 200
 
 def explain(task: GroundTask, reached: Sequence[int], deadline: Deadline) -> str:
     """`reached` marks the literals that are within reach when nothing is ever undone."""
+    return _cause(task, reached, deadline) + (_undefined_step(task) if task.numbers else "")
+
+
+def _undefined_step(task: GroundTask) -> str:
+    """A step that never applies for want of a value is easy to overlook, so one is named."""
+    from foreplan.strips.valuation import Undefined, Valuation
+
+    assert task.numbers
+    for action, row in task.numbers.doubtful[:_PROBES]:
+        arguments = row[: len(action.parameters)]
+        try:
+            Valuation(task.problem).assign(action.own_assignments(action.binding(arguments)))
+        except Undefined as why:
+            return f". At the start, {written((action.name, *arguments))} is undefined: {why}"
+    return ""
+
+
+def _cause(task: GroundTask, reached: Sequence[int], deadline: Deadline) -> str:
     gaps, problem = _Gaps(task, reached), task.problem
     lost = list(dict.fromkeys(gaps.lacks((*problem.goal, *problem.goal_formulas), {})))
     if not lost:
@@ -43,16 +70,23 @@ class _Gaps:
         for number, fact in enumerate(task.facts):
             if reached[2 * number]:
                 self.facts.setdefault(fact[0], []).append(fact)
-        self.makers: dict[tuple[str, bool], list[tuple[Action, Effect, Atom]]] = {}
+        self.makers: dict[tuple[str, bool | None], list[tuple[Action, Effect, Atom]]] = {}
+        """By a predicate and its sign, or by a function and None."""
         for action in self.problem.domain.actions.values():
-            for effect in (Effect((), (), action.effect), *action.conditional):
+            for effect in (Effect((), (), action.effect, action.assignments), *action.conditional):
                 for atom, holds in effect.changes:
                     self.makers.setdefault((atom[0], holds), []).append((action, effect, atom))
-        self.truth = Truth(self.problem, self._met)
+                for _, atom, _ in effect.assignments:
+                    self.makers.setdefault((atom[0], None), []).append((action, effect, atom))
+        for name, parameters, body in self.problem.domain.axioms:
+            head = (name, *dict(parameters))
+            rule = Action(name, parameters, (), (), ()), Effect((), (body,), ()), head
+            self.makers.setdefault((name, True), []).append(rule)
+        self.truth = Truth(self.problem, self._met, self._may_compare)
 
     def lacks(self, needs: Iterable[Condition], binding: dict[str, str]) -> Iterator[Condition]:
         for need in needs:
-            if isinstance(need, Formula):
+            if not isinstance(need, Literal):
                 self.truth.cases = 0
                 yield from self.truth.unmet([need], binding)
             elif not self._met(literal := need.under(binding)):
@@ -63,8 +97,11 @@ class _Gaps:
         while ways := list(self._ways(need)):
             lacks = [(step, lack) for step, needs in ways for lack in needs]
             fresh = [(step, lack) for step, lack in lacks if lack not in seen]
+            if not fresh and isinstance(need, Comparison):
+                break
             if not lacks:
-                yield f"the conditions of {written(ways[0][0])} never all hold"
+                fault = ", or its effects are undefined" if self.task.numbers else ""
+                yield f"the conditions of {written(ways[0][0])} never all hold{fault}"
                 return
             # A need that nothing supplies says more than one that leads further back.
             step, need = min(fresh or lacks, key=lambda link: any(self._ways(link[1])))
@@ -75,6 +112,11 @@ class _Gaps:
             seen.add(need)
         if isinstance(need, Formula):
             yield "no way to meet it is within reach"
+        elif isinstance(need, Comparison):
+            yield self._out_of_reach(need)
+        elif need.atom[0] in self.problem.domain.derived:
+            why = "no rule derives it" if need.holds else "nothing undoes what it is derived from"
+            yield f"{written(need.atom)} is derived, and {why}"
         elif need.atom[0] == "=" and len(need.atom) == 3:
             yield f"{need} is never so"
         elif need.holds:
@@ -85,12 +127,19 @@ class _Gaps:
 
     def _ways(self, need: Condition) -> Iterator[tuple[Atom, Iterator[Condition]]]:
         """Each action that could bring it about, as far as it is known, with what it lacks."""
-        if isinstance(need, Formula):
-            return
-        for action, effect, atom in self.makers.get((need.atom[0], need.holds), ()):
+        if isinstance(need, Literal):
+            yield from self._changers(*need)
+        elif isinstance(need, Comparison):
+            for fluent in need.fluents:
+                yield from self._changers(fluent, None)
+
+    def _changers(
+        self, target: Atom, sign: bool | None
+    ) -> Iterator[tuple[Atom, Iterator[Condition]]]:
+        for action, effect, atom in self.makers.get((target[0], sign), ()):
             kinds = dict(action.parameters + effect.variables)
             binding: dict[str, str] = {}
-            for term, value in zip(atom[1:], need.atom[1:], strict=True):
+            for term, value in zip(atom[1:], target[1:], strict=True):
                 if is_variable(value):
                     continue
                 fits = term in kinds and not self.problem.objects[value].isdisjoint(kinds[term])
@@ -101,7 +150,26 @@ class _Gaps:
                 step = bound((action.name, *dict(action.parameters)), binding)
                 yield step, self.lacks(needs, binding)
 
+    def _may_compare(self, comparison: Comparison, wanted: bool) -> bool:
+        assert self.task.numbers
+        return self.task.numbers.comparisons.may_hold(comparison, wanted, self.reached)
+
+    def _out_of_reach(self, need: Comparison) -> str:
+        values = self.problem.values
+        found = [
+            f"{written(f)} {f'is {decimal(values[f])}' if f in values else 'has no value'}"
+            for f in dict.fromkeys(need.fluents)
+        ]
+        if not found:
+            return f"{need} is never so"
+        return f"at the start {listed(found, 5)}, and no action within reach can help"
+
     def _met(self, need: Literal) -> bool:
+        if self.task.axioms and need.atom[0] in self.problem.domain.derived:
+            # Only the derived facts that some ground condition reads have rules to reach them by.
+            literal = self.task.literal(need)
+            if any(map(is_variable, need.atom)) or not self.task.axioms.has_rules(literal):
+                return True
         if not any(map(is_variable, need.atom)):
             return bool(self.reached[self.task.literal(need)])
         return not need.holds or any(

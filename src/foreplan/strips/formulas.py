@@ -1,4 +1,4 @@
-"""The parts of a PDDL file: typed lists, atoms, conditions and effects."""
+"""The parts of a PDDL file: typed lists, atoms, expressions, conditions and effects."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,7 +7,24 @@ from typing import NamedTuple
 
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.words import counted
-from foreplan.domain.rules import ANY, Condition, Effect, Formula, Literal, Number, Type, Variables
+from foreplan.domain.rules import (
+    ANY,
+    TOTAL_COST,
+    TOTAL_TIME,
+    Assignment,
+    Comparison,
+    Compound,
+    Condition,
+    Effect,
+    Expression,
+    Formula,
+    Literal,
+    Number,
+    Operation,
+    Type,
+    Variables,
+    split,
+)
 from foreplan.domain.terms import Atom, Variable, bound, is_variable
 from foreplan.strips.sexpr import Form
 
@@ -21,24 +38,22 @@ _UNSUPPORTED = {
     "preference": "preferences",
     "probabilistic": "probabilistic effects",
     "oneof": "nondeterministic effects",
-    ":derived": "derived predicates",
-    ":axiom": "derived predicates",
+    ":axiom": "the axioms of PDDL 1.2",
     ":durative-action": "durative actions",
     ":process": "processes",
     ":event": "events",
     ":constraints": "trajectory constraints",
-    **dict.fromkeys(["<", ">", "<=", ">=", "+", "-", "*", "/"], "numeric fluents"),
-    **dict.fromkeys(
-        ["increase", "decrease", "assign", "scale-up", "scale-down"], "numeric fluents"
-    ),
 }
+_RELATIONS = ("<", "<=", "=", ">=", ">")
+_ASSIGNMENTS = ("assign", "increase", "decrease", "scale-up", "scale-down")
+_OPERANDS = {"+": "two or more", "*": "two or more", "-": "one or two", "/": "two"}
 _NUMBER = re.compile(r"-?([0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})(e[-+]?[0-9]{1,2})?")
 
 
 def unsupported(form: Form, feature: str) -> InputError:
     return form.error(
         f'unsupported PDDL feature: {feature} ("{form.head}"). foreplan reads STRIPS and ADL, '
-        "with types and action costs."
+        "with types, action costs, numeric fluents and derived predicates."
     )
 
 
@@ -53,13 +68,17 @@ def unknown(form: Form, what: str, known: Iterator[str], where: str = "") -> Inp
 
 
 def number(form: Form, item: int) -> Number:
-    """A cost, read exactly."""
+    """Read exactly."""
     text = form.word(item, "a number")
     if not _NUMBER.fullmatch(text):
         raise form.error(f'expected a number, not "{text}".', item)
     value = int(text) if text.isdigit() else Fraction(text)
-    if value < 0:
-        raise form.error(f"a cost cannot be negative, and this one is {text}.", item)
+    return value.numerator if value.denominator == 1 else value
+
+
+def cost_number(form: Form, item: int) -> Number:
+    if (value := number(form, item)) < 0:
+        raise form.error(f"a cost cannot be negative, and this one is {form[item]}.", item)
     return value
 
 
@@ -104,6 +123,15 @@ def variables(form: Form, start: int, types: Types) -> list[tuple[str, Type]]:
     return found
 
 
+class Effects(NamedTuple):
+    """An effect's parts, by kind."""
+
+    changes: tuple[Literal, ...]
+    assignments: tuple[Assignment, ...]
+    conditional: tuple[Effect, ...]
+    cost: tuple[Number | Atom, ...]
+
+
 class Scope(NamedTuple):
     """The names that a formula may use."""
 
@@ -115,6 +143,8 @@ class Scope(NamedTuple):
     where: str
     renamed: Mapping[str, str] = {}
     depth: int = 0
+    derived: frozenset[str] = frozenset()
+    """The predicates that axioms define."""
 
     def atom(self, form: Form, *, function: bool = False) -> Atom:
         what, known = ("function", self.functions) if function else ("predicate", self.predicates)
@@ -125,6 +155,10 @@ class Scope(NamedTuple):
             if name == "at":
                 raise unsupported(form, "timed initial literals")
         if name not in known:
+            if name in (*_RELATIONS, *_ASSIGNMENTS, *_OPERANDS) or (
+                not function and name in self.functions
+            ):
+                raise form.error(f'"{name}" cannot stand here{self.where}: expected a {what}.')
             nested = not function and any(isinstance(item, Form) for item in form)
             raise unknown(form, what, iter(_CONNECTIVES if nested else known), self.where)
         return self._applied(form, known[name])
@@ -150,27 +184,64 @@ class Scope(NamedTuple):
                 )
         return bound(tuple(atom), self.renamed) if self.renamed else tuple(atom)
 
-    def conditions(self, form: Form) -> tuple[tuple[Literal, ...], tuple[Formula, ...]]:
+    def conditions(self, form: Form) -> tuple[tuple[Literal, ...], tuple[Compound, ...]]:
         """What must all hold: the literals, and the rest."""
-        parts = [self._condition(part) for part in _conjuncts(form)]
-        literals = tuple([part for part in parts if isinstance(part, Literal)])
-        return literals, tuple([part for part in parts if isinstance(part, Formula)])
+        return split([self._condition(part) for part in _conjuncts(form)])
 
-    def effect(
-        self, form: Form
-    ) -> tuple[tuple[Literal, ...], tuple[Effect, ...], tuple[Number | Atom, ...]]:
-        """The plain changes, the conditional ones, and the terms of the cost."""
+    def effect(self, form: Form) -> Effects:
         changes: list[Literal] = []
+        assignments: list[Assignment] = []
         conditional: list[Effect] = []
         cost: list[Number | Atom] = []
         for part in _conjuncts(form):
-            if part.head == "increase" and part[1:2] == [["total-cost"]]:
-                cost.append(self._cost(part))
+            if self._is_assignment(part):
+                assignment = self._assignment(part)
+                operator, fluent, amount = assignment
+                is_cost = (operator, fluent) == ("increase", TOTAL_COST) and not self.depth
+                if not is_cost or isinstance(amount, Operation) or amount == TOTAL_COST:
+                    assignments.append(assignment)
+                else:
+                    cost.append(amount if isinstance(amount, tuple) else cost_number(part, 2))
             elif self._connective(part) in ("forall", "when"):
                 conditional += self._conditional(part)
             else:
-                changes.append(self.literal(part))
-        return tuple(changes), tuple(conditional), tuple(cost)
+                changes.append(self.basic_literal(part))
+        return Effects(tuple(changes), tuple(assignments), tuple(conditional), tuple(cost))
+
+    def basic_literal(self, form: Form) -> Literal:
+        """One that an effect or the start may set."""
+        literal = self.literal(form)
+        if (name := literal.atom[0]) in self.derived:
+            raise form.error(f'"{name}" is derived, so it cannot be set{self.where}.')
+        return literal
+
+    def expression(self, form: Form, item: int) -> Expression:
+        if item >= len(form):
+            raise form.error("expected a number or a function here.", item)
+        if not isinstance(term := form[item], Form):
+            return number(form, item) if _NUMBER.fullmatch(term) else self.fluent(form, item)
+        if term.head not in _OPERANDS:
+            return self.fluent(form, item)
+        count = len(term) - 1
+        if count < (1 if term.head == "-" else 2) or (count > 2 and term.head in "-/"):
+            raise term.error(f'"{term.head}" takes {_OPERANDS[term.head]} operands, not {count}.')
+        return Operation(term.head, tuple([self.expression(term, at + 1) for at in range(count)]))
+
+    def fluent(self, form: Form, item: int) -> Atom:
+        """A function and its arguments. One that takes none needs no brackets."""
+        term = form[item]
+        name = term.head if isinstance(term, Form) else term
+        if name == TOTAL_TIME[0] and name not in self.functions:
+            raise form.error('"total-time" belongs in the metric.', item)
+        if name in ("#t", "?duration"):
+            raise unsupported(form, "durative actions")
+        if term in ("total-cost", ["total-cost"]):
+            return TOTAL_COST
+        if isinstance(term, Form):
+            return self.atom(term, function=True)
+        if self.functions.get(name) != ():
+            raise form.error(f'expected a number or a function in brackets, not "{name}".', item)
+        return (name,)
 
     def literal(self, form: Form, *, equality: bool = False) -> Literal:
         if form.head == "not":
@@ -181,8 +252,8 @@ class Scope(NamedTuple):
             raise form.error(f'"{form.head}" cannot stand here{self.where}: expected one fact.')
         if form.head != "=":
             return Literal(self.atom(form))
-        if any(isinstance(item, Form) for item in form):
-            raise unsupported(form, "numeric fluents")
+        if self._is_comparison(form):
+            raise form.error(f"a comparison cannot stand here{self.where}: expected one fact.")
         if not equality:
             raise form.error('"=" between objects belongs in a precondition or goal.')
         return Literal(self._applied(form, (ANY, ANY)))
@@ -195,7 +266,30 @@ class Scope(NamedTuple):
         is_fact = head in self.predicates and all(isinstance(item, str) for item in form)
         return "" if is_fact else head
 
+    def _is_comparison(self, form: Form) -> bool:
+        if form.head != "=":
+            return form.head in _RELATIONS and form.head not in self.predicates
+        return any(
+            isinstance(item, Form)
+            or (item not in self.terms and (item in self.functions or _NUMBER.fullmatch(item)))
+            for item in form[1:]
+        )
+
+    def _is_assignment(self, form: Form) -> bool:
+        """A domain may have a predicate named `assign`."""
+        if form.head not in _ASSIGNMENTS:
+            return False
+        return form.head not in self.predicates or any(isinstance(item, Form) for item in form)
+
+    def _assignment(self, form: Form) -> Assignment:
+        form.end(3)
+        amount = self.expression(form, 2)
+        return Assignment(form.head, self.fluent(form, 1), amount)
+
     def _condition(self, form: Form) -> Condition:
+        if self._is_comparison(form):
+            form.end(3)
+            return Comparison(form.head, self.expression(form, 1), self.expression(form, 2))
         connective = self._connective(form)
         if form and not connective:
             return self.literal(form, equality=True)
@@ -222,13 +316,11 @@ class Scope(NamedTuple):
         else:
             scope = self._deeper(form, 1)
             condition = tuple(map(scope._condition, _conjuncts(form.form(1, "a condition"))))
-        changes, inner, cost = scope.effect(_last(form, 2, "an effect"))
-        if cost:
-            raise unsupported(form, "costs that depend on a condition or a quantifier")
+        changes, assignments, inner, _ = scope.effect(_last(form, 2, "an effect"))
         return [
-            Effect(declared + one.variables, condition + one.condition, one.changes)
-            for one in (Effect((), (), changes), *inner)
-            if one.changes
+            part._replace(variables=declared + part.variables, condition=condition + part.condition)
+            for part in (Effect((), (), changes, assignments), *inner)
+            if part.changes or part.assignments
         ]
 
     def _quantified(self, form: Form) -> tuple["Scope", Variables]:
@@ -250,14 +342,6 @@ class Scope(NamedTuple):
                 f"this is past the limit of {MAX_LEVELS} nested connectives and variables."
             )
         return self._replace(depth=self.depth + levels)
-
-    def _cost(self, form: Form) -> Number | Atom:
-        form.end(3)
-        if len(form) < 3 or not isinstance(term := form[2], Form):
-            return number(form, 2)
-        if term.head == "total-cost":
-            raise unsupported(term, "numeric fluents")
-        return self.atom(term, function=True)
 
 
 def possible(kind: Type, types: Types) -> frozenset[str]:

@@ -7,6 +7,9 @@ ADL adds inner facts after the named ones, and free inner rules after the operat
 an inner fact with a rule for each way to meet it. An operator with conditional effects ends its
 own with an inner fact, and each of those effects is a rule that needs that fact first. No state
 holds an inner fact.
+
+A derived fact is a named one that inner rules add (`strips.axioms`). A comparison is an inner fact
+with no rule, which each operator that may help it is listed as adding (`strips.numeric`).
 """
 
 import math
@@ -28,14 +31,16 @@ from foreplan.domain.rules import (
     Number,
     RuleProblem,
     plain_number,
+    written,
 )
-from foreplan.domain.terms import Atom
-from foreplan.strips.check import step_cost
+from foreplan.domain.terms import Atom, bound
 from foreplan.strips.joins import Calls, Reachable, Row
 from foreplan.system.collector import collector_paused
 
 if TYPE_CHECKING:
+    from foreplan.strips.axioms import GroundAxioms
     from foreplan.strips.expand import Effects, Needs
+    from foreplan.strips.numeric import GroundNumbers
 
 # Half a million steps at this cost still sum within 64 bits.
 _MAX_COST = 2**44
@@ -63,13 +68,16 @@ class GroundTask:
     def __init__(self, problem: RuleProblem, deadline: Deadline = NEVER) -> None:
         self.problem = problem
         declared = [action for action in problem.domain.actions.values() if action.has_rules]
-        plain = [action for action in declared if action.is_strips]
+        plain = [action for action in declared if action.is_strips and not problem.is_numeric]
         relaxed: dict[str, list[Action]] = {}
-        if len(plain) < len(declared):
+        if len(plain) < len(declared) or problem.domain.axioms:
             from foreplan.strips.normal import Relaxation
 
             relaxation = Relaxation()
-            relaxed = {one.name: relaxation.add(one) for one in declared if not one.is_strips}
+            rich = [action for action in declared if not action.is_strips or problem.is_numeric]
+            relaxed = {action.name: relaxation.add(action) for action in rich}
+            for axiom in problem.domain.axioms:
+                relaxation.add_axiom(axiom)
             reachable = Reachable(problem, plain + relaxation.rules, deadline)
             for predicate in relaxation.invented:
                 reachable.relations.pop(predicate, None)
@@ -101,12 +109,19 @@ class GroundTask:
         """For each inner fact, the lists of literals that each make it hold."""
         self.conditional: dict[int, Effects] = {}
         """For each operator that has any, its further changes under each condition."""
-        if relaxed or problem.goal_formulas:
+        self.numbers: GroundNumbers | None = None
+        self.axioms: GroundAxioms | None = None
+        if relaxed or problem.goal_formulas or problem.metric or problem.domain.axioms:
             self._add_adl(reachable, relaxed)
         self.whole_costs = _whole(self.costs, problem.source)
 
     def __len__(self) -> int:
         return len(self.costs)
+
+    @property
+    def costs_are_metric(self) -> bool:
+        """Whether the cheapest plan by `costs` is the best by the problem's metric."""
+        return not self.numbers or self.numbers.metric is None
 
     def literal(self, literal: Literal) -> int:
         atom, holds = literal
@@ -114,6 +129,8 @@ class GroundTask:
         return (known.get(atom[1:], 0) if known else 0) + (not holds)
 
     def named(self, literal: int) -> Condition:
+        if self.numbers and literal in self.numbers.comparisons.tests:
+            return self.numbers.comparisons.named(literal)
         if literal in self.ways:
             ways = [tuple(map(self.named, way)) for way in self.ways[literal]]
             return Formula("or", tuple(Formula("and", way) if way[1:] else way[0] for way in ways))
@@ -132,32 +149,56 @@ class GroundTask:
         self._begin(action, [()])
         self.pre.append(map(self.literal, action.precondition))
         self.effect.append(map(self.literal, action.effect))
-        self.costs.append(step_cost(self.problem, (action.name,)))
+        self.costs.append(self._cost(action, ()))
 
     def _add_adl(self, reachable: Reachable, relaxed: dict[str, list[Action]]) -> None:
         from foreplan.strips.expand import Expander
 
         expander = Expander(reachable, self.literal, 2 * len(self.facts))
+        problem, self.ways = self.problem, expander.ways
+        if problem.is_numeric:
+            from foreplan.strips import numeric
+
+            self.numbers = numeric.GroundNumbers(problem, expander)
+        rules: list[tuple[Needs, list[int]]] = []
         inner: list[tuple[Needs, list[int]]] = []
-        for name, rules in relaxed.items():
-            action, rows = self.problem.domain.actions[name], list[Row]()
+        for name, relaxed_rules in relaxed.items():
+            action, rows = problem.domain.actions[name], list[Row]()
             self._begin(action, rows)
-            for row, needs, effects in expander.calls(action, rules):
+            for call in expander.calls(action, relaxed_rules):
+                if self.numbers and not self.numbers.add(action, call):
+                    continue
+                row, needs, effects, _ = call
                 changes = effects.pop(())
                 if effects:
                     self.conditional[len(self)] = effects
                     changes.append(fired := expander.new_fact())
                     inner += [((fired, *when), some) for when, some in effects.items()]
                 rows.append(row)
-                self.pre.append(needs)
-                self.effect.append(changes)
-                self.costs.append(step_cost(self.problem, self.step(len(self))))
-        self.goal += expander.goal(self.problem.goal_formulas)
-        self.ways = expander.ways
-        inner += [(way, [fact]) for fact, ways in self.ways.items() for way in ways]
-        for needs, changes in inner:
+                rules.append((needs, changes))
+                cost = 1 if self.numbers else self._cost(action, row[: len(action.parameters)])
+                self.costs.append(cost)
+        self.goal += expander.goal(problem.goal_formulas)
+        rules += inner
+        if problem.domain.axioms:
+            from foreplan.strips import axioms
+
+            needed = chain(self.pre.items, self.goal, *[needs for needs, _ in rules])
+            self.axioms = axioms.GroundAxioms(problem, self.facts, expander, needed)
+            rules += self.axioms.rules
+        if self.numbers:
+            self.goal += self.numbers.finish()
+            self.costs = self.numbers.costs
+            # The marker of an operator's conditional effects has to stay its last change.
+            for rule, helps in enumerate(self.numbers.helps):
+                rules[rule] = rules[rule][0], [*helps, *rules[rule][1]]
+        rules += [(way, [fact]) for fact, ways in self.ways.items() for way in ways]
+        for needs, changes in rules:
             self.pre.append(needs)
             self.effect.append(changes)
+        if self.axioms:
+            compared = self.numbers.holding(self.numbers.start) if self.numbers else []
+            self.init += self.axioms.derive([*self.init, *compared])
 
     def _add_many(self, calls: Calls, rows: list[Row]) -> None:
         action, fluents = calls.action, self.problem.domain.fluents
@@ -176,9 +217,26 @@ class GroundTask:
             column.start.extend(ends)
         arity = len(action.parameters)
         if self.problem.uses_costs and any(isinstance(term, tuple) for term in action.cost):
-            self.costs += [step_cost(self.problem, (action.name, *row[:arity])) for row in rows]
+            self.costs += [self._cost(action, row[:arity]) for row in rows]
         else:
-            self.costs += [step_cost(self.problem, (action.name, *rows[0][:arity]))] * len(rows)
+            self.costs += [self._cost(action, rows[0][:arity])] * len(rows)
+
+    def _cost(self, action: Action, arguments: Row) -> Number:
+        """The checker works costs out for itself, so that it can catch a mistake here."""
+        if not self.problem.uses_costs:
+            return 1
+        total: Number = 0
+        for term in action.cost:
+            if not isinstance(term, tuple):
+                total += term
+            elif (function := bound(term, action.binding(arguments))) in self.problem.values:
+                total += self.problem.values[function]
+            else:
+                raise InputError(
+                    f"{self.problem.source}: :init gives no value for {written(function)}, "
+                    f"the cost of {written((action.name, *arguments))}."
+                )
+        return total
 
 
 def _whole(costs: Iterable[Number], source: str) -> "array[int]":

@@ -125,7 +125,7 @@ def _log_of(path: str) -> str:
 
 def _load(code: bytes) -> Kernel:
     address = llvm.link(code, SYMBOL)
-    function = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 8)(address)
+    function = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 9)(address)
 
     def kernel(*arrays: memoryview) -> int:
         return int(function(*[ctypes.byref(ctypes.c_char.from_buffer(one)) for one in arrays]))

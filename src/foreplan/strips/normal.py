@@ -4,8 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from foreplan.domain.rules import ANY, Action, Condition, Formula, Literal, Type, Variables
-from foreplan.domain.terms import Atom, is_variable
+from foreplan.domain.rules import (
+    ANY,
+    Action,
+    Axiom,
+    Comparison,
+    Condition,
+    Formula,
+    Literal,
+    Type,
+    Variables,
+)
+from foreplan.domain.terms import Atom, is_variable, variables_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +41,29 @@ class Quantified:
         return tuple(name for name in _variables([self.body]) if name != self.variable)
 
 
-Node = Literal | Junction | Quantified
+@dataclass(frozen=True, eq=False)
+class Inequality:
+    comparison: Comparison
+    """Its relation is not `=`."""
+
+    @cached_property
+    def free(self) -> tuple[str, ...]:
+        return tuple(variables_of(self.comparison.fluents))
+
+
+Node = Literal | Inequality | Junction | Quantified
+
+_OPPOSITE = {"<": ">=", "<=": ">", ">=": "<", ">": "<="}
 
 
 def normal(condition: Condition, wanted: bool = True) -> Node:
     """With negation on atoms alone, and each quantifier around as little as it can be."""
     if isinstance(condition, Literal):
         return Literal(condition.atom, condition.holds == wanted)
+    if isinstance(condition, Comparison):
+        relations = ["<=", ">="] if condition.relation == "=" else [condition.relation]
+        sides = [condition._replace(relation=r if wanted else _OPPOSITE[r]) for r in relations]
+        return _joined(not wanted, map(Inequality, sides))
     some = condition.is_choice == wanted
     node = _joined(some, [normal(part, sign == wanted) for part, sign in condition.signed])
     for variable, kind in reversed(condition.variables):
@@ -90,10 +116,15 @@ class Relaxation:
         called = self._invent(name for name, _ in parameters)
         needs = self._conditions((*action.precondition, *action.formulas), name)
         rules = [self._rule(name, parameters, needs, (*action.effect, called))]
-        for variables, condition, changes in action.conditional:
+        for variables, condition, changes, _ in action.conditional:
             needs = [called, *self._conditions(condition, name)]
             rules.append(self._rule(name, parameters + variables, needs, changes))
         return rules
+
+    def add_axiom(self, axiom: Axiom) -> None:
+        name, parameters, body = axiom
+        head = Literal((name, *dict(parameters)))
+        self._rule(name, parameters, self._conditions((body,), name), (head,))
 
     def _conditions(self, conditions: tuple[Condition, ...], name: str) -> list[Literal]:
         parts = parts_of(normal(Formula("and", conditions)), False)
@@ -104,6 +135,8 @@ class Relaxation:
         """Facts that are within reach wherever the node holds."""
         if isinstance(node, Literal):
             return [node] if node.holds else []
+        if isinstance(node, Inequality):
+            return []
         if isinstance(node, Quantified):
             ways = [self._needs(node.body, name)] if node.some else []
         else:

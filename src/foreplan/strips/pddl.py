@@ -1,14 +1,34 @@
 """The reader of PDDL domains and problems."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from foreplan.core.errors import did_you_mean
-from foreplan.domain.rules import ANY, LEARNED, Action, Domain, Number, RuleProblem, Type, written
+from foreplan.core.notices import notify
+from foreplan.core.words import counted
+from foreplan.domain.rules import (
+    ANY,
+    LEARNED,
+    TOTAL_COST,
+    TOTAL_TIME,
+    Action,
+    Axiom,
+    Domain,
+    Formula,
+    Metric,
+    Number,
+    RuleProblem,
+    Type,
+    Variables,
+    fluents_in,
+    written,
+)
 from foreplan.domain.terms import Atom
 from foreplan.strips.formulas import (
     Scope,
     Signatures,
     Types,
+    cost_number,
     number,
     possible,
     typed_list,
@@ -22,8 +42,8 @@ from foreplan.system.files import Source
 # Requirements are not checked: real files leave them out, and declare ones that they never use.
 # A feature is refused where it is used.
 _SECTIONS = {
-    "domain": (":requirements", ":types", ":constants", ":predicates", ":functions", ":action"),
-    "problem": (":requirements", ":domain", ":objects", ":init", ":goal", ":metric"),
+    "domain": ":requirements :types :constants :predicates :functions :derived :action".split(),
+    "problem": ":requirements :domain :objects :init :goal :metric".split(),
 }
 _ACTION_PARTS = (":parameters", ":precondition", ":effect")
 
@@ -35,12 +55,16 @@ def read_domain(source: Source) -> Domain:
     predicates = _signatures(sections[":predicates"], types)
     functions = _signatures(sections[":functions"], types)
     declared = Domain(name, {}, predicates, functions, types, constants)
+    if TOTAL_TIME[0] in functions:
+        raise sections[":functions"][0].error('"total-time" is built in, and cannot be declared.')
+    if sections[":derived"]:
+        declared = replace(declared, axioms=_axioms(sections[":derived"], declared))
     actions: dict[str, Action] = {}
     for form in sections[":action"]:
         action = _action(form, declared)
         if actions.setdefault(action.name, action) is not action:
             raise form.error(f'action "{action.name}" is defined twice.', 1)
-    return Domain(name, actions, predicates, functions, types, constants)
+    return replace(declared, actions=actions)
 
 
 def read_problem(source: Source, domain: Domain) -> RuleProblem:
@@ -59,8 +83,8 @@ def read_problem(source: Source, domain: Domain) -> RuleProblem:
                 f'this problem is for domain "{wanted}", but the domain is "{domain.name}".', 1
             )
     objects = _objects(sections[":objects"], domain.types, domain.constants)
-    scope = Scope(domain.predicates, domain.functions, domain.types, objects, " in :init")
-    init, values = _init(sections[":init"], scope)
+    scope = _scope(domain, objects, " in :init")
+    init, values = _init(sections[":init"], scope, domain)
     for section in (":init", ":goal"):
         if not sections[section]:
             raise define.error(f'the problem has no "({section}" section.')
@@ -71,13 +95,11 @@ def read_problem(source: Source, domain: Domain) -> RuleProblem:
         raise goal.error('":goal" takes one condition. Join these with "(and ...)".', 2)
     goal.end(2)
     literals, formulas = scope._replace(where=" in :goal").conditions(goal.form(1, "the goal"))
-    for form in sections[":metric"]:
-        if form[1:] != ["minimize", ["total-cost"]]:
-            raise unsupported(form, "a metric other than minimize (total-cost)")
+    metric = _metric(sections[":metric"], scope, values)
     uses_costs = bool(sections[":metric"])
     return RuleProblem(
         name, domain, init, literals, objects, values, uses_costs, source.name,
-        goal_formulas=formulas,
+        goal_formulas=formulas, metric=metric,
     )  # fmt: skip
 
 
@@ -172,37 +194,110 @@ def _action(form: Form, domain: Domain) -> Action:
         if key in parts:
             raise form.error(f'a second "{key}"{where}.', item)
         parts[key] = form.form(item + 1, f'what "{key}" holds')
-    parameters = variables(parts.get(":parameters", Form()), 0, domain.types)
-    if len(dict(parameters)) < len(parameters):
-        raise parts[":parameters"].error(f"two parameters have the same name{where}.")
-    terms = {**domain.constants, **{v: possible(kind, domain.types) for v, kind in parameters}}
-    scope = Scope(domain.predicates, domain.functions, domain.types, terms, where)
+    parameters, scope = _parameters(parts.get(":parameters", Form()), 0, domain, where)
     precondition, formulas = scope.conditions(parts.get(":precondition", Form()))
-    effect, conditional, cost = scope.effect(parts.get(":effect", Form()))
+    effect, assignments, conditional, cost = scope.effect(parts.get(":effect", Form()))
     has_rules = ":precondition" in parts or ":effect" in parts
     cost = cost or (1,) * (not has_rules)
     return Action(
-        name, tuple(parameters), precondition, effect, cost, "", has_rules, formulas, conditional
-    )
+        name, parameters, precondition, effect, cost, "", has_rules, formulas, conditional,
+        assignments=assignments,
+    )  # fmt: skip
 
 
-def _init(forms: list[Form], scope: Scope) -> tuple[tuple[Atom, ...], Mapping[Atom, Number]]:
+def _scope(domain: Domain, terms: Types, where: str) -> Scope:
+    predicates, functions = domain.predicates, domain.functions
+    return Scope(predicates, functions, domain.types, terms, where, derived=domain.derived)
+
+
+def _parameters(form: Form, start: int, domain: Domain, where: str) -> tuple[Variables, Scope]:
+    parameters = variables(form, start, domain.types)
+    if len(dict(parameters)) < len(parameters):
+        raise form.error(f"two parameters have the same name{where}.")
+    terms = {**domain.constants, **{v: possible(kind, domain.types) for v, kind in parameters}}
+    return tuple(parameters), _scope(domain, terms, where)
+
+
+def _axioms(forms: list[Form], domain: Domain) -> tuple[Axiom, ...]:
+    from foreplan.domain.axioms import Unstratified, strata
+
+    axioms = []
+    for form in forms:
+        head = form.form(1, "the derived predicate")
+        if head.head not in domain.predicates:
+            raise unknown(head, "predicate", iter(domain.predicates), " in :derived")
+        where = f' in the rule for "{head.head}"'
+        parameters, scope = _parameters(head, 1, domain, where)
+        if len(parameters) != (arity := len(domain.predicates[head.head])):
+            raise head.error(
+                f'"{head.head}" takes {counted(arity, "argument")}, not {len(parameters)}.'
+            )
+        form.end(3)
+        literals, formulas = scope.conditions(form.form(2, "a condition"))
+        axioms.append(Axiom(head.head, parameters, Formula("and", (*literals, *formulas))))
+    try:
+        strata(axioms)
+    except Unstratified as circle:
+        raise forms[circle.place].error(str(circle)) from None
+    return tuple(axioms)
+
+
+def _metric(forms: list[Form], scope: Scope, values: Mapping[Atom, Number]) -> Metric | None:
+    """None for the sum of the costs, or if there is no metric."""
+    if not forms:
+        return None
+    form = forms[0]
+    if forms[1:]:
+        raise forms[1].error('a second ":metric". Join them with "(+ ...)".')
+    if form[1:2] not in (["minimize"], ["maximize"]):
+        raise form.error('expected "minimize" or "maximize" here.', 1)
+    form.end(3)
+    functions = {**scope.functions, TOTAL_TIME[0]: ()}
+    expression = scope._replace(functions=functions, where=" in :metric").expression(form, 2)
+    for fluent in fluents_in(expression):
+        if fluent not in values and fluent not in (TOTAL_COST, TOTAL_TIME):
+            raise form.error(f":init gives no value for {written(fluent)}, which the metric reads.")
+    metric = Metric(expression, form[1] == "maximize")
+    return None if metric == Metric(TOTAL_COST) else metric
+
+
+def _init(
+    forms: list[Form], scope: Scope, domain: Domain
+) -> tuple[tuple[Atom, ...], Mapping[Atom, Number]]:
+    terms = [term for action in domain.actions.values() for term in action.cost]
+    costs = {term[0] for term in terms if isinstance(term, tuple)} - domain.assigned
     facts: dict[Atom, bool] = {}
     values: dict[Atom, Number] = {}
     for section in forms:
         for item in range(1, len(section)):
             form = section.form(item, "a fact")
-            if form.head == "=" and len(form) == 3 and isinstance(term := form[1], Form):
-                value = number(form, 2)
-                if term == ["total-cost"]:
+            if form.head == "=" and len(form) == 3 and _is_fluent(form[1], domain):
+                if _is_left_over(form[1], domain):
+                    notify(f'{form.source.name}: "{form[1][0]}" is no function of the domain.')
+                    continue
+                atom = scope.fluent(form, 1)
+                value = (cost_number if atom[0] in costs else number)(form, 2)
+                if atom == TOTAL_COST:
                     if value:
                         raise form.error("(total-cost) must start at 0.", 2)
-                elif values.setdefault(atom := scope.atom(term, function=True), value) != value:
+                elif values.setdefault(atom, value) != value:
                     raise form.error(f"{written(atom)} is given two different values.")
             elif form.head == "and":
                 raise form.error('":init" lists its facts with no "(and".')
             else:
-                atom, holds = scope.literal(form)
+                atom, holds = scope.basic_literal(form)
                 if facts.setdefault(atom, holds) != holds:
                     raise form.error(f"{written(atom)} is said to be both true and false.")
     return tuple(atom for atom, holds in facts.items() if holds), values
+
+
+def _is_fluent(term: Form | str, domain: Domain) -> bool:
+    return isinstance(term, Form) or domain.functions.get(term) == ()
+
+
+def _is_left_over(term: Form | str, domain: Domain) -> bool:
+    """Real problems give values to functions that their domain has dropped, and no rule reads."""
+    if not isinstance(term, Form) or not domain.is_numeric or len(term) != 1:
+        return False
+    known = [*domain.functions, TOTAL_COST[0]]
+    return bool(term.head) and term.head not in known and not did_you_mean(term.head, known)

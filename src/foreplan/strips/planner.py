@@ -3,16 +3,17 @@
 import mmap
 import threading
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
 from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.notices import notify
+from foreplan.domain.rules import Number
 from foreplan.strips.ground import Column, GroundTask
 from foreplan.strips.kernels import arena as cells
-from foreplan.strips.kernels import entry
+from foreplan.strips.kernels import job as jobs
 from foreplan.strips.native import MACHINE_CODE, Kernel
 
 MEMORY = 2 << 30
@@ -41,12 +42,15 @@ class Outcome:
     expanded: int
     reached: Sequence[int]
     """For each literal, whether it is within reach when nothing is ever undone."""
+    overflowed: bool = False
+    """Whether a state was left out because a number in it was too large."""
 
 
 def find_plan(
     task: GroundTask,
     *,
     start: Sequence[int] | None = None,
+    values: Mapping[int, Number | None] | None = None,
     goal: Sequence[int] | None = None,
     work: int = UNLIMITED,
     proof_work: int = SHORT_PROOF,
@@ -57,47 +61,71 @@ def find_plan(
 ) -> Outcome:
     """Search from the task's start to its goal, or between other lists of literals.
 
+    A `start` lists its derived facts too, and `values` has its numeric quantities.
+
     Until there is machine code, the same source is interpreted. If the code arrives first, the
     search starts again on it.
     """
     costs = array("q", [1]) * len(task) if count_steps else task.whole_costs
     facts, rules = len(task.facts) + len(task.ways), len(task.pre.start) - 1
+    start = task.init if start is None else start
+    table, numbers = array("q", jobs.NO_TABLE), list[int]()
+    if task.numbers or task.axioms:
+        from foreplan.strips.packing import table_of, value_cells
+
+        table = table_of(task)
+        if task.numbers:
+            values = task.numbers.start if values is None else values
+            start = [*start, *task.numbers.holding(values)]
+            if (fitting := value_cells(values)) is None:
+                return Outcome(None, False, False, 0, (), overflowed=True)
+            numbers = fitting
     arrays = [
+        memoryview(table),
         memoryview(costs + array("q", [0]) * (rules - len(task) + 1)),
         *_ending_with(task.pre, task.goal if goal is None else goal),
-        *_ending_with(task.effect, task.init if start is None else start),
+        *_ending_with(task.effect, start),
     ]
     entries = sum(map(len, arrays))
 
     def attempt(work: int, run: Callable[[Arguments], int]) -> tuple[Outcome, memoryview]:
-        arena = _new_arena(facts, entries, memory)
+        arena = _new_arena(facts + len(numbers), entries, memory)
         arena[cells.WORK_LIMIT] = work
-        job = memoryview(array("q", [0] * entry.JOB))
-        job[entry.LITERALS], job[entry.OPERATORS] = 2 * facts, rules
-        job[entry.NAMED], job[entry.STEPS] = 2 * len(task.facts), len(task)
-        job[entry.PROOF_WORK] = proof_work
+        job = memoryview(array("q", [0] * jobs.JOB + numbers))
+        job[jobs.LITERALS], job[jobs.OPERATORS] = 2 * facts, rules
+        job[jobs.NAMED], job[jobs.STEPS] = 2 * len(task.facts), len(task)
+        job[jobs.PROOF_WORK] = proof_work
+        job[jobs.BY_METRIC] = not (count_steps or task.costs_are_metric)
         reached = array("i", bytes(8 * facts))
         proved = run((arena, job, *arrays, memoryview(reached))) in (
-            entry.UNSOLVABLE,
-            entry.CHEAPEST,
+            jobs.UNSOLVABLE,
+            jobs.CHEAPEST,
         )
-        at = job[entry.PLAN]
+        at = job[jobs.PLAN]
         plan = arena[at + 1 : at + 1 + arena[at]].tolist() if at else None
-        return Outcome(plan, proved, bool(arena[cells.FULL]), arena[cells.EXPANDED], reached), arena
+        full, overflowed = bool(arena[cells.FULL]), bool(arena[cells.OVERFLOW])
+        return Outcome(plan, proved, full, arena[cells.EXPANDED], reached, overflowed), arena
 
     if interpreted:
-        return attempt(work, lambda arguments: entry.search(*arguments))[0]
+        return attempt(work, lambda arguments: _interpreted(*arguments))[0]
     if (kernel := MACHINE_CODE.kernel()) is None:
-        outcome, arena = attempt(work, partial(_supervise, entry.search, deadline, _compiled))
+        outcome, arena = attempt(work, partial(_supervise, _interpreted, deadline, _compiled))
         if not arena[cells.STOP] or not deadline.remaining():
             return outcome
-        kernel = MACHINE_CODE.kernel() or entry.search
+        kernel = MACHINE_CODE.kernel() or _interpreted
     elif entries < _SMALL:
         # Most small tasks are done sooner than a thread could start on a busy machine.
         outcome, arena = attempt(min(work, _INSTANT), lambda arguments: kernel(*arguments))
         if arena[cells.WORK] <= _INSTANT:
             return outcome
     return attempt(work, partial(_supervise, kernel, deadline, None))[0]
+
+
+def _interpreted(*arguments: memoryview) -> int:
+    # A run that has machine code never loads the kernels' source.
+    from foreplan.strips.kernels.entry import search
+
+    return search(*arguments)
 
 
 def _ending_with(column: Column, literals: Sequence[int]) -> tuple[memoryview, memoryview]:
@@ -169,4 +197,4 @@ def _supervise(
     thread.join(0.5)
     if ending and isinstance(ending[0], BaseException):
         raise ending[0]
-    return ending[0] if ending and isinstance(ending[0], int) else entry.HALTED
+    return ending[0] if ending and isinstance(ending[0], int) else jobs.HALTED

@@ -1,18 +1,17 @@
 """The reader of JSON tool tasks."""
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Annotated
 
 import msgspec
 
-from foreplan.core.errors import InputError, did_you_mean
-from foreplan.core.words import counted, printable
-from foreplan.domain.rules import ANY, Action, Domain, Literal, RuleProblem, Type
-from foreplan.domain.syntax import read_pattern
-from foreplan.domain.terms import Atom, Variable, is_variable
+from foreplan.core.words import printable
+from foreplan.domain.rules import Action, Domain, Literal, RuleProblem, Type, Variables, split
+from foreplan.domain.terms import Atom, is_word
 from foreplan.system.files import Source
-from foreplan.system.jsonfile import Path, error_at, read_json
+from foreplan.system.jsonfile import error_at, read_json
 
 Name = Annotated[str, msgspec.Meta(min_length=1)]
 
@@ -24,13 +23,19 @@ class _Tool(msgspec.Struct, forbid_unknown_fields=True):
     pre: tuple[Name, ...] | msgspec.UnsetType = msgspec.UNSET
     add: tuple[Name, ...] | msgspec.UnsetType = msgspec.UNSET
     delete: tuple[Name, ...] | msgspec.UnsetType = msgspec.field(default=msgspec.UNSET, name="del")
+    changes: tuple[Name, ...] | msgspec.UnsetType = msgspec.UNSET
     cost: float = 1.0
     parameters: tuple[Name, ...] = ()
     description: str | None = None
 
     @property
     def has_rules(self) -> bool:
-        return not (self.pre is self.add is self.delete is msgspec.UNSET)
+        return not (self.pre is self.add is self.delete is self.changes is msgspec.UNSET)
+
+
+class _Derived(msgspec.Struct, forbid_unknown_fields=True):
+    name: Name
+    when: tuple[Name, ...]
 
 
 class _Task(msgspec.Struct):
@@ -39,6 +44,7 @@ class _Task(msgspec.Struct):
     init: tuple[Name, ...]
     goal: tuple[Name, ...]
     actions: tuple[_Tool, ...]
+    derived: tuple[_Derived, ...] = ()
     id: object = "task"
 
 
@@ -48,108 +54,74 @@ class _Vocabulary(msgspec.Struct):
 
 
 def read_tool_task(source: Source) -> RuleProblem:
-    """Facts are plain names, unless some tool has parameters. Letter case matters."""
+    """Facts are plain names, unless the task has parameters, changes or derived facts."""
     task = read_json(source, _Task)
-    structured = any(tool.parameters for tool in task.actions)
-    facts = _Structured(source) if structured else _Plain()
-    if not structured and not all(tool.has_rules for tool in task.actions):
-        facts.mentioned = dict.fromkeys(read_json(source, _Vocabulary).facts, ())
+    has_changes = any(tool.changes for tool in task.actions)
+    if has_changes or task.derived or any(tool.parameters for tool in task.actions):
+        return _structured(source, task, has_changes)
+    mentioned: dict[str, tuple[Type, ...]] = {}
+    if not all(tool.has_rules for tool in task.actions):
+        mentioned = dict.fromkeys(read_json(source, _Vocabulary).facts, ())
     actions: dict[str, Action] = {}
     for index, tool in enumerate(task.actions):
-        if complaint := _complaint(tool, actions):
-            raise error_at(source, ["actions", index, complaint[0]], complaint[1])
-        parameters = facts.parameters(tool.parameters)
+        _check(source, index, tool, actions)
         pre, add, delete = (
-            facts.read(texts or (), ["actions", index, key], parameters)
-            for key, texts in (("pre", tool.pre), ("add", tool.add), ("del", tool.delete))
+            [(text,) for text in texts or ()] for texts in (tool.pre, tool.add, tool.delete)
         )
-        effect = (*map(Literal, add), *[Literal(atom, False) for atom in delete])
-        # By way of its text, 0.1 is a tenth and not the nearest binary fraction.
-        cost = int(tool.cost) if tool.cost.is_integer() else Fraction(repr(tool.cost))
-        actions[tool.name] = Action(
-            tool.name, parameters, tuple(map(Literal, pre)), effect, (cost,),
-            tool.description or "", tool.has_rules,
-        )  # fmt: skip
-    init = tuple(dict.fromkeys(facts.read(task.init, ["init"])))
-    goal = tuple(map(Literal, facts.read(task.goal, ["goal"])))
+        actions[tool.name] = _action(tool, (), tuple(map(Literal, pre)), add, delete)
+    init = tuple([(text,) for text in dict.fromkeys(task.init)])
+    goal = tuple([Literal((text,)) for text in task.goal])
+    domain = Domain("tools", actions, mentioned=mentioned, verbatim=True)
+    return RuleProblem(str(task.id), domain, init, goal, source=source.name)
+
+
+def _structured(source: Source, task: _Task, has_changes: bool) -> RuleProblem:
+    from foreplan.strips.toolrules import RuleReader
+
+    vocabulary = read_json(source, _Vocabulary)
+    reader = RuleReader(source, vocabulary.objects, vocabulary.facts, has_changes)
+    axioms = reader.axioms([(rule.name, rule.when) for rule in task.derived])
+    actions: dict[str, Action] = {}
+    for index, tool in enumerate(task.actions):
+        _check(source, index, tool, actions)
+        parameters = reader.parameters(tool.parameters)
+        names, path = list(dict(parameters)), ("actions", index)
+        pre, formulas = split(reader.conditions(tool.pre or (), [*path, "pre"], names))
+        add = reader.facts(tool.add or (), [*path, "add"], names)
+        delete = reader.facts(tool.delete or (), [*path, "del"], names)
+        assignments = reader.assignments(tool.changes or (), [*path, "changes"], names)
+        action = _action(tool, parameters, pre, add, delete)
+        actions[tool.name] = action._replace(formulas=formulas, assignments=assignments)
+    goal, formulas = split(reader.conditions(task.goal, ["goal"], ()))
+    init, values = reader.start(task.init)
     domain = Domain(
-        "tools", actions, types=facts.types, mentioned=facts.mentioned, verbatim=not structured
+        "tools", actions, functions=reader.functions, types=reader.types,
+        mentioned=reader.mentioned, axioms=axioms,
+    )  # fmt: skip
+    return RuleProblem(
+        str(task.id), domain, tuple(dict.fromkeys(init)), goal, reader.objects, values,
+        source=source.name, goal_formulas=formulas,
+    )  # fmt: skip
+
+
+def _action(
+    tool: _Tool,
+    parameters: Variables,
+    pre: tuple[Literal, ...],
+    add: Sequence[Atom],
+    delete: Sequence[Atom],
+) -> Action:
+    effect = (*map(Literal, add), *[Literal(atom, False) for atom in delete])
+    # By way of its text, 0.1 is a tenth and not the nearest binary fraction.
+    cost = int(tool.cost) if tool.cost.is_integer() else Fraction(repr(tool.cost))
+    return Action(
+        tool.name, parameters, pre, effect, (cost,), tool.description or "", tool.has_rules
     )
-    return RuleProblem(str(task.id), domain, init, goal, facts.objects, source=source.name)
 
 
-class _Plain:
-    def __init__(self) -> None:
-        self.types = {"object": frozenset(ANY)}
-        self.objects: dict[str, frozenset[str]] = {}
-        self.mentioned: dict[str, tuple[Type, ...]] = {}
-
-    def parameters(self, names: tuple[str, ...]) -> tuple[tuple[str, Type], ...]:
-        return ()
-
-    def read(
-        self, texts: tuple[str, ...], path: Path, parameters: tuple[tuple[str, Type], ...] = ()
-    ) -> list[Atom]:
-        return [(text,) for text in texts]
-
-
-class _Structured(_Plain):
-    """Facts such as `tested(?service)`. A parameter that is named after a kind takes that kind."""
-
-    def __init__(self, source: Source) -> None:
-        super().__init__()
-        self._source, self._arities = source, dict[str, int]()
-        vocabulary = read_json(source, _Vocabulary)
-        self._lists_objects = bool(vocabulary.objects)
-        for kind, names in vocabulary.objects.items():
-            self.types[kind] = frozenset([kind, *ANY])
-            for name in names:
-                if not _is_word(name):
-                    raise error_at(source, ["objects", kind], f"{name!r} cannot name an object.")
-                self.objects[name] = self.objects.get(name, frozenset()) | self.types[kind]
-        for index, text in enumerate(vocabulary.facts):
-            name, *terms = self._atom(text, ["facts", index])
-            self.mentioned[name] = tuple(kind for _, kind in self.parameters(tuple(terms)))
-
-    def parameters(self, names: tuple[str, ...]) -> tuple[tuple[str, Type], ...]:
-        bare = [name.removeprefix("?") for name in names]
-        return tuple(
-            (Variable(f"?{name}"), (name,) if name in self.types else ANY) for name in bare
-        )
-
-    def read(
-        self, texts: tuple[str, ...], path: Path, parameters: tuple[tuple[str, Type], ...] = ()
-    ) -> list[Atom]:
-        atoms = [self._atom(text, [*path, index]) for index, text in enumerate(texts)]
-        variables = dict(parameters)
-        for index, atom in enumerate(atoms):
-            for term in atom[1:]:
-                if is_variable(term) and term not in variables:
-                    message = f'"{term}" is not a parameter here.{did_you_mean(term, variables)}'
-                elif f"?{term}" in variables:
-                    message = f'write the parameter "{term}" as "?{term}".'
-                elif self._lists_objects and path[0] != "actions" and term not in self.objects:
-                    hint = did_you_mean(term, self.objects)
-                    message = f'"{term}" is not listed under "objects".{hint}'
-                elif term in variables or _is_word(term):
-                    self.objects.update(
-                        {} if term in variables or term in self.objects else {term: frozenset(ANY)}
-                    )
-                    continue
-                else:
-                    message = f"{term!r} cannot name an object."
-                raise error_at(self._source, [*path, index], message)
-        return atoms
-
-    def _atom(self, text: str, path: Path) -> Atom:
-        try:
-            atom = read_pattern(text)
-        except InputError as error:
-            raise error_at(self._source, path, str(error)) from None
-        if (arity := self._arities.setdefault(atom[0], len(atom) - 1)) != len(atom) - 1:
-            elsewhere = f'"{atom[0]}" has {counted(arity, "argument")} elsewhere'
-            raise error_at(self._source, path, f"{elsewhere}, not {len(atom) - 1}.")
-        return atom
+def _check(source: Source, index: int, tool: _Tool, earlier: dict[str, Action]) -> None:
+    if complaint := _complaint(tool, earlier):
+        raise error_at(source, ["actions", index, complaint[0]], complaint[1])
 
 
 def _complaint(tool: _Tool, earlier: dict[str, Action]) -> tuple[str, str] | None:
@@ -161,9 +133,9 @@ def _complaint(tool: _Tool, earlier: dict[str, Action]) -> tuple[str, str] | Non
             f"{name!r} cannot name a tool: a name is printable text "
             'with no ";" and no space at its ends.'
         )
-    if names and not _is_word(name):
+    if names and not is_word(name):
         return "name", f"{name!r} has parameters, so its name must be one word."
-    if len(set(names)) < len(names) or not all(map(_is_word, names)):
+    if len(set(names)) < len(names) or not all(map(is_word, names)):
         return "parameters", f'the parameters of "{name}" must be different words.'
     if name in earlier:
         return "name", f'two tools are named "{name}".'
@@ -174,7 +146,3 @@ def _complaint(tool: _Tool, earlier: dict[str, Action]) -> tuple[str, str] | Non
 
 def _shows_as_it_is(name: str) -> bool:
     return name.isprintable() or ("\n" not in name and printable(name) == name)
-
-
-def _is_word(name: str) -> bool:
-    return name.isprintable() and name[:1] not in "?" and set(name).isdisjoint(" ();")

@@ -4,19 +4,23 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
 from foreplan.core.errors import InputError
-from foreplan.domain.rules import Condition, Formula, Literal, RuleProblem, Variables
+from foreplan.domain.rules import Comparison, Condition, Formula, Literal, RuleProblem, Variables
 from foreplan.domain.terms import bound
 
 MAX_CASES = 5_000_000
 
 Binding = Mapping[str, str]
+Compare = Callable[[Comparison, bool], bool]
+"""Says whether a ground comparison is true, or with False whether it is false."""
 
 
 class Truth:
     """`test` says whether a ground literal holds. It may affirm both a fact and its absence."""
 
-    def __init__(self, problem: RuleProblem, test: Callable[[Literal], bool]) -> None:
-        self._members, self._test = cache(problem.members), test
+    def __init__(
+        self, problem: RuleProblem, test: Callable[[Literal], bool], compare: Compare
+    ) -> None:
+        self._members, self._test, self._compare = cache(problem.members), test, compare
         self._objects, self._source = problem.objects, problem.source
         self.cases = 0
         """How many bindings were tried. Set it back for each state."""
@@ -33,6 +37,11 @@ class Truth:
             if not all(map(self._objects.__contains__, atom[1:])):
                 return None
             return self._test(Literal(atom, condition.holds == wanted))
+        if isinstance(condition, Comparison):
+            ground = condition.under(binding)
+            if not all(term in self._objects for fluent in ground.fluents for term in fluent[1:]):
+                return None
+            return self._compare(ground, wanted)
         decisive = condition.is_choice == wanted
         if variables := condition.variables:
             body = condition.parts[0]

@@ -8,7 +8,7 @@ from itertools import count
 
 from foreplan.core.errors import InputError
 from foreplan.core.words import printable
-from foreplan.domain.rules import ANY, Action, Domain, Literal, Number, Type
+from foreplan.domain.rules import ANY, Action, Domain, Literal, Number, Type, beyond_facts
 from foreplan.domain.terms import Atom
 
 _WIDTH = 100
@@ -22,6 +22,8 @@ def write_domain(
     action_notes: Mapping[str, Sequence[str]] | None = None,
 ) -> str:
     """The notes become comments. A name that PDDL cannot hold is respelt, and a comment says so."""
+    if feature := beyond_facts(domain):
+        raise InputError(f"only STRIPS rules can be written, and this domain has {feature}.")
     if rich := [name for name, action in domain.actions.items() if not action.is_strips]:
         raise InputError(f'only STRIPS rules can be written, and "{rich[0]}" uses ADL.')
     writer = _Writer(domain)

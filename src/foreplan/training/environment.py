@@ -12,6 +12,7 @@ from foreplan.bench.cases import PlanCase
 from foreplan.bench.suites import load_suite
 from foreplan.core.errors import InputError, did_you_mean
 from foreplan.core.seeds import stable_seed
+from foreplan.domain.rules import RuleProblem, beyond_facts
 from foreplan.methods.subject import Subject, subject_of
 from foreplan.strips.load import load_problem
 from foreplan.system.scripts import run_script
@@ -70,6 +71,8 @@ class Environment:
 
 
 def _unsolved(problem: Any) -> Subject | None:
+    if isinstance(problem, RuleProblem) and (feature := beyond_facts(problem)):
+        raise InputError(f"{problem.source}: training cannot take a problem with {feature}.")
     level = subject_of(problem)
     if level.lacks_rules:
         raise InputError(f'the tool "{level.lacks_rules[0]}" has no rules, so it cannot be played.')

@@ -25,9 +25,14 @@ class Routes:
 
     def search(self, state: int, work: int = UNLIMITED, proof_work: int = SHORT_PROOF) -> Outcome:
         world = self.world
-        start = literals_in(state)
         outcome = find_plan(
-            world.task, start=start, work=work, proof_work=proof_work, deadline=self.deadline
+            world.task,
+            start=literals_in(world.bits(state)),
+            values=world.values(state),
+            work=work,
+            proof_work=proof_work,
+            count_steps=not world.task.costs_are_metric,
+            deadline=self.deadline,
         )
         self.searches += 1
         self.expanded += outcome.expanded

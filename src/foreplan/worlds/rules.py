@@ -1,9 +1,10 @@
 """Declared rules as a world model. A state is an integer with a bit for each fact."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
 from foreplan.core.world import NoState, Prediction, Simulator
+from foreplan.domain.rules import Number
 from foreplan.domain.terms import Atom
 from foreplan.strips.ground import GroundTask
 
@@ -33,6 +34,7 @@ class RulesWorld(Simulator[int, int]):
         self.task = task
         self._start, _ = masks(task.init)
         self._inner = 2 * len(task.facts)
+        self._facts = (1 << len(task.facts)) - 1
         self._goal = self._test(task.goal)
         self._pre = cache(lambda operator: self._test(task.pre.of(operator)))
         self._effect = cache(lambda operator: self._test(task.effect.of(operator))[:2])
@@ -47,7 +49,7 @@ class RulesWorld(Simulator[int, int]):
         return self._start
 
     def actions(self, state: int) -> list[int]:
-        watched = (self._watchers.get(fact, ()) for fact in (None, *facts_in(state)))
+        watched = (self._watchers.get(fact, ()) for fact in (None, *facts_in(self.bits(state))))
         return sorted(op for some in watched for op in some if self._meets(state, *self._pre(op)))
 
     def predict(self, state: int, action: int) -> Prediction | NoState:
@@ -74,9 +76,23 @@ class RulesWorld(Simulator[int, int]):
     def cost(self, state: int, action: int) -> float:
         return float(self.task.costs[action])
 
+    def bits(self, state: int) -> int:
+        """The part of a state that is its facts."""
+        return state & self._facts
+
+    def values(self, state: int) -> Mapping[int, Number | None]:
+        """The state's quantities, as the compiled search takes them. Here there are none."""
+        return {}
+
+    def numbers(self, state: int) -> Mapping[Atom, Number]:
+        """The value of each numeric fluent that the state holds."""
+        return {}
+
     def atoms(self, state: int) -> list[Atom]:
         """The facts that hold, without each object's equality to itself."""
-        return [atom for fact in facts_in(state) if (atom := self.task.facts[fact])[0] != "="]
+        return [
+            atom for fact in facts_in(self.bits(state)) if (atom := self.task.facts[fact])[0] != "="
+        ]
 
     def caveats(self, action: int) -> dict[str, list[str]]:
         """What a user should know of a step's rule. Of a declared one, nothing."""
@@ -100,12 +116,19 @@ class RulesWorld(Simulator[int, int]):
     def _judge(self, state: int) -> Callable[[int], bool]:
         """Says whether a literal holds in the state."""
         known: dict[int, bool] = {}
+        compare = self._comparisons(state)
 
         def holds(literal: int) -> bool:
             if literal < self._inner:
                 return bool((state >> (literal >> 1) ^ literal) & 1)
+            if (verdict := compare(literal)) is not None:
+                return verdict
             if literal not in known:
                 known[literal] = any(all(map(holds, way)) for way in self.task.ways[literal])
             return known[literal]
 
         return holds
+
+    def _comparisons(self, state: int) -> Callable[[int], bool | None]:
+        """Says whether an inner fact holds in the state, or None if it is no comparison."""
+        return lambda literal: None

@@ -6,7 +6,7 @@ grows faster, or with the search, asks `reserve` first.
 
 from typing import NamedTuple
 
-from foreplan.strips.kernels.machine import Ints, Longs, as_ints, bit, view
+from foreplan.strips.kernels.machine import Ints, Longs, as_ints, bit, lowest_bit, view
 
 # The first cells of the arena.
 USED = 0
@@ -17,7 +17,9 @@ FULL = 3
 WORK = 4
 WORK_LIMIT = 5
 EXPANDED = 6
-HEADER = 7
+OVERFLOW = 7
+"""Set if a state was left out because a number in it did not fit."""
+HEADER = 8
 
 INFINITE = 1 << 62
 
@@ -62,6 +64,19 @@ def put(bits: Longs, index: int) -> None:
 
 def drop(bits: Longs, index: int) -> None:
     bits[index >> 6] &= ~bit(index)
+
+
+def members(bits: Longs, words: int, found: Ints) -> int:
+    """List a bit set in `found`, and return its size."""
+    size = 0
+    for at in range(words):
+        word = bits[at]
+        while word != 0:
+            index = lowest_bit(word)
+            word ^= bit(index)
+            found[size] = 64 * at + index
+            size += 1
+    return size
 
 
 def copy(target: Longs, source: Longs, length: int) -> None:

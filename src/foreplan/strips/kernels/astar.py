@@ -27,8 +27,8 @@ def astar(arena: Longs, task: Task, bound: int) -> int:
     A node waits under its parent's estimate and is judged only when it comes first, which spares
     the heuristic for most of the last layer. LM-cut is not consistent, so nodes can reopen.
     """
-    cutter, nodes = new_cutter(arena, task), new_nodes(arena, task.words, _CLOSED + 1)
-    child, facts, steps = longs(arena, task.words), ints(arena, task.facts), ints(arena, task.goal)
+    cutter, nodes = new_cutter(arena, task), new_nodes(arena, task.size, _CLOSED + 1)
+    child, facts, steps = longs(arena, task.size), ints(arena, task.facts), ints(arena, task.goal)
     heap = take(arena, HEAP)
     root, _ = intern(arena, nodes, task.init)
     if bound > 0:
@@ -53,12 +53,13 @@ def astar(arena: Longs, task: Task, bound: int) -> int:
         arena[EXPANDED] += 1
         for index in range(successors(task, state, facts, steps)):
             operator = steps[index]
-            arena[WORK] += 32 + task.words
+            arena[WORK] += task.effort
             onward = cost + task.cost[operator]
             if onward >= bound:
                 continue
-            copy(child, state, task.words)
-            apply(task, child, operator)
+            copy(child, state, task.size)
+            if not apply(task, child, operator):
+                continue
             other, new = intern(arena, nodes, child)
             if other == 0:
                 break

@@ -1,15 +1,21 @@
-"""The FF heuristic: the length of a plan that ignores deletes (Hoffmann and Nebel, 2001)."""
+"""The FF heuristic: the length of a plan that ignores deletes (Hoffmann and Nebel, 2001).
+
+A step that serves a comparison counts as often as it must be repeated (Scala et al., 2020).
+"""
 
 from typing import NamedTuple
 
-from foreplan.strips.kernels.arena import WORK, copy, ints, longs, span
+from foreplan.strips.kernels.arena import WORK, copy, ints, longs, members, span
 from foreplan.strips.kernels.machine import Ints, Longs
-from foreplan.strips.kernels.task import DONE, Task, is_step, members
+from foreplan.strips.kernels.subgoals import Subgoals, measure, new_subgoals, repetitions
+from foreplan.strips.kernels.task import DONE, Task, is_step
 
 # Distances stop growing here, so that a bucket for each is enough to sort them.
 _FAR = 1 << 12
 # Bits for a count of preconditions. That many distances, above these bits, fit in one word.
 _LOW = 25
+# The greedy search packs an estimate into 28 bits.
+_LONGEST = (1 << 28) - 1
 
 
 class Relaxation(NamedTuple):
@@ -24,16 +30,22 @@ class Relaxation(NamedTuple):
     waiting: Ints
     chosen: Longs
     """The `stamp` of the last relaxed plan that each operator was in."""
+    subgoals: Subgoals
+    repeats: Ints
+    """For each comparison, how often its supporter is needed."""
+    counted: Ints
+    """For each operator of the relaxed plan, how often it is in it."""
 
 
 def new_relaxation(arena: Longs, task: Task) -> Relaxation:
     operators = task.goal + 1
     fresh = longs(arena, operators)
     for operator in range(operators):
-        # A way to meet a choice is no step. A conditional effect counts, since an operator may
-        # have to be taken again for each.
+        # An axiom or a way to meet a choice is no step. A conditional effect counts, since an
+        # operator may have to be taken again for each.
         first = task.add.start[operator]
-        free = first < task.add.start[operator + 1] and task.add.items[first] >= task.stored
+        made = task.add.items[first] if first < task.add.start[operator + 1] else DONE
+        free = made >= task.stored or task.basic <= made < task.compared
         weight = 0 if free and not is_step(task, operator) else 1
         fresh[operator] = (weight << _LOW) + len(span(task.pre, operator))
     return Relaxation(
@@ -45,6 +57,9 @@ def new_relaxation(arena: Longs, task: Task) -> Relaxation:
         ints(arena, 2 * (task.facts + task.add.start[operators] + 1)),
         ints(arena, task.facts + operators),
         longs(arena, operators),
+        new_subgoals(arena, task),
+        ints(arena, task.stored),
+        ints(arena, operators),
     )
 
 
@@ -65,7 +80,21 @@ def relaxed_plan(arena: Longs, task: Task, work: Relaxation, state: Longs, stamp
                 waiting[size] = work.supporter[fact]
                 size += 1
                 length += work.fresh[work.supporter[fact]] >> _LOW
-    return length
+                work.counted[work.supporter[fact]] = 1
+            if task.compared <= fact < task.stored and work.distance[fact] > 0:
+                more = max(work.repeats[fact] - work.counted[work.supporter[fact]], 0)
+                work.counted[work.supporter[fact]] += more
+                length += more
+    return min(length, _LONGEST)
+
+
+def _damped(count: int) -> int:
+    """The count while it is small, then its logarithm, so that distances stay below `_FAR`."""
+    doublings = 0
+    while count >= 64:
+        count >>= 1
+        doublings += 1
+    return count + 32 * doublings
 
 
 def _explore(task: Task, work: Relaxation, state: Longs) -> bool:
@@ -81,6 +110,9 @@ def _explore(task: Task, work: Relaxation, state: Longs) -> bool:
         distance[work.waiting[index]] = 0
         entries[used], entries[used + 1] = work.waiting[index], buckets[0]
         buckets[0] = used
+    for fact in range(task.compared, task.stored):
+        if distance[fact] != 0:
+            measure(task, work.subgoals, state, fact)
     level, last = 0, 0
     while level <= last and distance[DONE] > _FAR:
         entry = buckets[level]
@@ -96,10 +128,16 @@ def _explore(task: Task, work: Relaxation, state: Longs) -> bool:
             total = progress[operator] + step
             progress[operator] = total
             if total & ((1 << _LOW) - 1) == 0:
-                far = min(total >> _LOW, _FAR)
+                near = min(total >> _LOW, _FAR)
                 for place in span(add, operator):
-                    made = add.items[place]
+                    made, far = add.items[place], near
                     if far < distance[made]:
+                        if task.compared <= made < task.stored:
+                            count = repetitions(task, work.subgoals, state, operator, place)
+                            far = min(max(near, 1) + _damped(count - 1), _FAR)
+                            if far >= distance[made]:
+                                continue
+                            work.repeats[made] = count
                         distance[made], work.supporter[made] = far, operator
                         used += 2
                         entries[used], entries[used + 1] = made, buckets[far]

@@ -6,6 +6,7 @@ estimates, as one entry with a cursor instead of one entry each.
 
 from foreplan.strips.kernels.arena import (
     EXPANDED,
+    INFINITE,
     copy,
     halted,
     ints,
@@ -50,14 +51,14 @@ def greedy_search(arena: Longs, task: Task, pairs: Matrix) -> int:
     words = task.words
     relaxation, marks = new_relaxation(arena, task), find_landmarks(arena, task, pairs)
     by_required, by_length = new_novelty(arena, task), new_novelty(arena, task)
-    nodes = new_nodes(arena, words, _PAST + words)
+    nodes = new_nodes(arena, task.size, _PAST + words)
     heaps, turns, keys = take(arena, HEAP * _QUEUES), longs(arena, _QUEUES), longs(arena, _QUEUES)
-    state, facts, steps = longs(arena, words), ints(arena, task.facts), ints(arena, task.goal)
-    copy(state, task.init, words)
-    parent, operator = 0, 0
-    best_length, best_required = task.goal + 1, 2 * task.facts + 1
+    state, facts, steps = longs(arena, task.size), ints(arena, task.facts), ints(arena, task.goal)
+    copy(state, task.init, task.size)
+    parent, operator, defined = 0, 0, True
+    best_length, best_required = INFINITE, INFINITE
     while not halted(arena):
-        node, new = intern(arena, nodes, state)
+        node, new = intern(arena, nodes, state) if defined else (0, False)
         if new:
             arena[node + PARENT], arena[node + OPERATOR] = parent, operator
             if applicable(task, state, task.goal):
@@ -89,8 +90,8 @@ def greedy_search(arena: Longs, task: Task, pairs: Matrix) -> int:
         parent, operator = _next_step(arena, heaps, turns)
         if parent == 0:
             break
-        copy(state, state_of(arena, nodes, parent), words)
-        apply(task, state, operator)
+        copy(state, state_of(arena, nodes, parent), task.size)
+        defined = apply(task, state, operator)
     return 0
 
 

@@ -7,7 +7,19 @@ counts again.
 
 from typing import NamedTuple
 
-from foreplan.strips.kernels.arena import STOP, WORK, Lists, copy, drop, has, ints, longs, put, span
+from foreplan.strips.kernels.arena import (
+    STOP,
+    WORK,
+    Lists,
+    copy,
+    drop,
+    has,
+    ints,
+    longs,
+    members,
+    put,
+    span,
+)
 from foreplan.strips.kernels.machine import Ints, Longs, bit, lowest_bit
 from foreplan.strips.kernels.pairs import (
     ANALYSIS_LIMIT,
@@ -17,7 +29,7 @@ from foreplan.strips.kernels.pairs import (
     possible_after,
     row,
 )
-from foreplan.strips.kernels.task import DONE, Task, members
+from foreplan.strips.kernels.task import DONE, Task
 
 
 class Landmarks(NamedTuple):
@@ -53,6 +65,10 @@ def find_landmarks(arena: Longs, task: Task, pairs: Matrix) -> Landmarks:
     needs = Lists(ints(arena, task.facts + 1), ints(arena, entries))
     undoes = new_matrix(arena, task)
     after, shared = longs(arena, task.words), ints(arena, task.facts)
+    basic_goals = longs(arena, task.words)
+    copy(basic_goals, goals, task.words)
+    for fact in range(task.basic, task.stored):
+        drop(basic_goals, fact)
     effort = 0
     for fact in range(task.stored):
         needs.start[fact + 1] = needs.start[fact]
@@ -60,7 +76,7 @@ def find_landmarks(arena: Longs, task: Task, pairs: Matrix) -> Landmarks:
             continue
         undone = row(undoes, fact)
         if undoes.stride != 0:
-            copy(undone, goals, task.words)
+            copy(undone, basic_goals, task.words)
         makers = 0
         for at in span(task.makers, fact):
             maker = task.makers.items[at]

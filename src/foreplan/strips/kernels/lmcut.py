@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from foreplan.strips.kernels.arena import INFINITE, WORK, halted, ints, longs, span, take
+from foreplan.strips.kernels.arena import INFINITE, WORK, halted, ints, longs, members, span, take
 from foreplan.strips.kernels.heap import HEAP, SIZE, pop, push
 from foreplan.strips.kernels.machine import Ints, Longs
-from foreplan.strips.kernels.task import DONE, Task, members
+from foreplan.strips.kernels.task import DONE, Task
 
 _UNSEEN = 0
 _NEAR_GOAL = 1

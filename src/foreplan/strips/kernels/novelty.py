@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from foreplan.strips.kernels.arena import has, has_room, ints, longs, put, take
+from foreplan.strips.kernels.arena import has, has_room, ints, longs, members, put, take
 from foreplan.strips.kernels.machine import Ints, Longs, view
-from foreplan.strips.kernels.task import Task, members
+from foreplan.strips.kernels.task import Task
 
 # Past this many words in a table, or in all of them, pairs are not tracked.
 _TABLE_LIMIT = 1 << 17
 _TOTAL_LIMIT = 1 << 23
+_NUMERIC_TABLES = 1024
 
 
 class Novelty(NamedTuple):
@@ -19,12 +20,18 @@ class Novelty(NamedTuple):
 
 
 def new_novelty(arena: Longs, task: Task) -> Novelty:
-    return Novelty(longs(arena, 2 * task.facts + 1), longs(arena, 1), ints(arena, task.facts))
+    return Novelty(longs(arena, _tables(task)), longs(arena, 1), ints(arena, task.facts))
+
+
+def _tables(task: Task) -> int:
+    """Repeated steps make estimates of any size. Those that are far apart share a table."""
+    return 2 * task.facts + 1 + (_NUMERIC_TABLES if task.size > task.words else 0)
 
 
 def novelty(arena: Longs, task: Task, seen: Novelty, state: Longs, estimate: int) -> int:
     """0 if the state has a new fact, 1 if it has a new pair, else 2."""
     words = task.words
+    estimate %= _tables(task)
     if seen.tables[estimate] == 0:
         size = task.stored * words
         if size > _TABLE_LIMIT or seen.spent[0] > _TOTAL_LIMIT:

@@ -1,18 +1,18 @@
 """Which pairs of facts can hold together: h² reachability (Haslum and Geffner, 2000).
 
-Of ADL it takes the hopeful view: every choice is met, and conditional effects only add.
+Of ADL it takes the hopeful view: every choice is met, and conditional effects only add. It takes
+derived facts and comparisons to hold whenever they are needed.
 """
 
 from typing import NamedTuple
 
-from foreplan.strips.kernels.arena import STOP, copy, has, has_room, ints, longs, put, span
+from foreplan.strips.kernels.arena import STOP, copy, has, has_room, ints, longs, members, put, span
 from foreplan.strips.kernels.machine import Ints, Longs, view
 from foreplan.strips.kernels.task import (
     Task,
     change,
     conditional_effects,
     is_step,
-    members,
     put_adds,
 )
 
@@ -57,12 +57,12 @@ def possible_after(task: Task, pairs: Matrix, operator: int, found: Longs) -> bo
     for at in range(task.words):
         found[at] = -1
     for place in span(task.pre, operator):
-        if task.pre.items[place] < task.stored:
+        if task.pre.items[place] < task.basic:
             others = row(pairs, task.pre.items[place])
             for at in range(task.words):
                 found[at] &= others[at]
     for place in span(task.pre, operator):
-        if task.pre.items[place] < task.stored and not has(found, task.pre.items[place]):
+        if task.pre.items[place] < task.basic and not has(found, task.pre.items[place]):
             return False
     change(task, found, operator)
     for place in conditional_effects(task, operator):
@@ -101,7 +101,7 @@ def _saturate(arena: Longs, task: Task, pairs: Matrix) -> bool:
                 rule = operator if turn < effects.start else task.users.items[turn]
                 for place in span(task.add, rule):
                     made = task.add.items[place]
-                    if made < task.stored and _widen(row(pairs, made), after, new, task.words):
+                    if made < task.basic and _widen(row(pairs, made), after, new, task.words):
                         changed_in[made] = last_change = sweep
                         for index in range(members(new, task.words, listed)):
                             put(row(pairs, listed[index]), made)

@@ -30,8 +30,8 @@ def cheaper_plan(arena: Longs, task: Task, bound: int) -> int:
 
     A node waits as if its step had shortened the relaxed plan. If it has not, it waits again.
     """
-    relaxation, nodes = new_relaxation(arena, task), new_nodes(arena, task.words, _STEPS + 1)
-    child, facts, steps = longs(arena, task.words), ints(arena, task.facts), ints(arena, task.goal)
+    relaxation, nodes = new_relaxation(arena, task), new_nodes(arena, task.size, _STEPS + 1)
+    child, facts, steps = longs(arena, task.size), ints(arena, task.facts), ints(arena, task.goal)
     heap = take(arena, HEAP)
     root, _ = intern(arena, nodes, task.init)
     push(arena, heap, 0, -root)
@@ -54,9 +54,10 @@ def cheaper_plan(arena: Longs, task: Task, bound: int) -> int:
             cost = arena[node + _COST] + task.cost[operator]
             if relaxation.chosen[operator] != node or cost >= bound:
                 continue
-            arena[WORK] += 32 + task.words
-            copy(child, state, task.words)
-            apply(task, child, operator)
+            arena[WORK] += task.effort
+            copy(child, state, task.size)
+            if not apply(task, child, operator):
+                continue
             other, new = intern(arena, nodes, child)
             if new:
                 arena[other + PARENT], arena[other + OPERATOR] = node, operator

@@ -2,9 +2,26 @@
 
 from typing import NamedTuple
 
-from foreplan.strips.kernels.arena import Lists, ints, inverted, longs, put, span
-from foreplan.strips.kernels.machine import Ints, Longs
+from foreplan.strips.kernels.arena import Lists, copy, ints, inverted, longs, put, span
+from foreplan.strips.kernels.axioms import new_axioms
+from foreplan.strips.kernels.machine import Ints, Longs, view
+from foreplan.strips.kernels.numbers import new_numbers
+from foreplan.strips.kernels.table import (
+    READERS,
+    STRATA,
+    TESTS,
+    UPDATES,
+    cells,
+    first_cell,
+    records,
+)
 from foreplan.strips.kernels.task import ALWAYS, DONE, Task
+
+# The kinds of literal, in the order in which their facts are numbered.
+_BASIC = 0
+_DERIVED = 1
+_COMPARISON = 2
+_INNER = 3
 
 
 class Ground(NamedTuple):
@@ -19,6 +36,11 @@ class Ground(NamedTuple):
     pre: Lists
     effect: Lists
     cost: Longs
+    table: Longs
+    values: Longs
+    """At the start."""
+    by_metric: bool
+    """Whether plans are judged by the table's metric, which any operator may improve."""
 
 
 def let_adds_win(arena: Longs, ground: Ground) -> None:
@@ -71,13 +93,16 @@ def pruned(arena: Longs, ground: Ground, reached: Ints, order: Ints, size: int) 
     """The task over the literals that the goal can need. An absence becomes a fact of its own."""
     number = ints(arena, ground.literals)
     useful = ints(arena, ground.operators + 1)
-    _mark_relevant(arena, ground, reached, order, size, number, useful)
-    facts = stored = DONE + 1
-    for literal in range(ground.literals):
-        if number[literal] != 0:
-            number[literal] = facts
-            facts += 1
-            stored += literal < ground.named
+    kinds, ends = _kinds(arena, ground), longs(arena, _INNER + 1)
+    _mark_relevant(arena, ground, kinds, reached, order, size, number, useful)
+    facts = DONE + 1
+    for kind in range(_INNER + 1):
+        for literal in range(ground.literals):
+            if number[literal] != 0 and kinds[literal] == kind:
+                number[literal] = facts
+                facts += 1
+        ends[kind] = facts
+    basic, compared, stored = ends[_BASIC], ends[_DERIVED], ends[_COMPARISON]
     origin = ints(arena, size + 1)
     goal = 0
     for index in range(size):
@@ -102,7 +127,7 @@ def pruned(arena: Longs, ground: Ground, reached: Ints, order: Ints, size: int) 
         anchored = False
         for at in span(ground.pre, source):
             _append_once(pre, operator, number[ground.pre.items[at]], needed)
-            anchored |= ALWAYS < number[ground.pre.items[at]] < stored
+            anchored |= ALWAYS < number[ground.pre.items[at]] < basic
         if not anchored:
             _append(pre, operator, ALWAYS)
         if operator == goal:
@@ -116,7 +141,9 @@ def pruned(arena: Longs, ground: Ground, reached: Ints, order: Ints, size: int) 
             _append_once(delete, operator, number[literal ^ 1], changed)
 
     words = (stored + 63) >> 6
-    init = longs(arena, words)
+    numbers = new_numbers(arena, ground.table, words, number)
+    init = longs(arena, words + 2 * numbers.slots)
+    copy(view(init, words, 2 * numbers.slots), ground.values, 2 * numbers.slots)
     put(init, ALWAYS)
     for literal in range(ground.literals):
         if reached[literal] == 2:
@@ -125,34 +152,67 @@ def pruned(arena: Longs, ground: Ground, reached: Ints, order: Ints, size: int) 
     makers = inverted(arena, add, goal + 1, facts)
     watchers = _watchers(arena, ground, origin, pre, users, goal, stored)
     verdicts, trail = longs(arena, facts), ints(arena, 3 * (facts - stored))
-    firing = ints(arena, ground.operators - ground.steps)
+    rules = ground.operators - ground.steps + 1
+    firing, origins = ints(arena, rules), ints(arena, rules)
+    axioms = new_axioms(arena, ground.table, number, pre, makers, stored, facts)
+    effort = 32 + words + 16 * numbers.slots + 2 * axioms.needs.start[axioms.rules]
+    for slot in range(numbers.slots):
+        effort += 32 * len(cells(ground.table, READERS, slot, 1)) // numbers.slots
     return Task(
-        facts, stored, words, goal, pre, add, delete, cost, origin, ground.steps,
-        users, makers, watchers, init, verdicts, trail, firing,
+        facts, stored, basic, compared, words, words + 2 * numbers.slots, effort, goal,
+        pre, add, delete, cost, origin, ground.steps, users, makers, watchers, init,
+        verdicts, trail, firing, origins, numbers, axioms,
     )  # fmt: skip
 
 
+def _kinds(arena: Longs, ground: Ground) -> Ints:
+    kinds, table = ints(arena, ground.literals), ground.table
+    for literal in range(ground.named, ground.literals):
+        kinds[literal] = _INNER
+    for stratum in range(records(table, STRATA)):
+        for at in cells(table, STRATA, stratum, 1):
+            kinds[table[at]] = kinds[table[at] + 1] = _DERIVED
+    for test in range(records(table, TESTS)):
+        kinds[table[first_cell(table, TESTS, test)]] = _COMPARISON
+    return kinds
+
+
 def _mark_relevant(
-    arena: Longs, ground: Ground, reached: Ints, order: Ints, size: int, number: Ints, useful: Ints
+    arena: Longs,
+    ground: Ground,
+    kinds: Ints,
+    reached: Ints,
+    order: Ints,
+    size: int,
+    number: Ints,
+    useful: Ints,
 ) -> None:
     """Mark the literals that matter 1, and their makers 2.
 
     With ADL their unmakers count too: a conditional effect can do harm, and undoing its condition
-    can help.
+    can help. Whatever changes a number counts, since another update may read it.
     """
     adl = ground.steps < ground.operators
     makers = inverted(arena, ground.effect, ground.operators, ground.literals)
-    for index in range(size):
-        useful[order[index]] = 1
     waiting = ints(arena, size + 1)
     waiting[0] = ground.operators
     count = 1
+    for index in range(size):
+        useful[order[index]] = 1
+        if ground.by_metric or len(cells(ground.table, UPDATES, order[index], 3)) > 0:
+            useful[order[index]], waiting[count] = 2, order[index]
+            count += 1
     while count > 0:
         count -= 1
         for at in span(ground.pre, waiting[count]):
             literal = ground.pre.items[at]
-            if number[literal] != 0 or (reached[literal] == 2 and reached[literal ^ 1] == 0):
+            # No operator is listed as undoing a derived fact or a comparison.
+            listed = kinds[literal] == _BASIC or literal & 1 == 1
+            constant = listed and reached[literal] == 2 and reached[literal ^ 1] == 0
+            if number[literal] != 0 or constant:
                 continue
+            if kinds[literal] == _DERIVED:
+                number[literal & ~1] = 1
             number[literal] = 1
             first = literal & ~int(adl)
             for place in range(makers.start[first], makers.start[first + 1 + adl]):

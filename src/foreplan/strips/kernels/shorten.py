@@ -8,22 +8,25 @@ from foreplan.strips.kernels.task import Task, applicable, apply
 def shorten(arena: Longs, task: Task, plan: int) -> None:
     """Drop each step that the goal can do without, and with it the steps that then fail."""
     steps = view(arena, plan + 1, arena[plan])
-    before, state = longs(arena, task.words), longs(arena, task.words)
+    before, state = longs(arena, task.size), longs(arena, task.size)
     length = -1
     while length != arena[plan]:
         length = arena[plan]
-        copy(before, task.init, task.words)
+        copy(before, task.init, task.size)
         index = 0
         while index < arena[plan] and arena[STOP] == 0:
-            copy(state, before, task.words)
-            for later in range(index + 1, arena[plan]):
-                if applicable(task, state, steps[later]):
-                    apply(task, state, steps[later])
-            if not applicable(task, state, task.goal):
+            copy(state, before, task.size)
+            # To drop a step that repeats the one before is to drop that one, which was tried.
+            possible = index == 0 or steps[index] != steps[index - 1]
+            for later in range(index + 1, arena[plan] if possible else 0):
+                if applicable(task, state, steps[later]) and not apply(task, state, steps[later]):
+                    possible = False
+                    break
+            if not possible or not applicable(task, state, task.goal):
                 apply(task, before, steps[index])
                 index += 1
                 continue
-            copy(state, before, task.words)
+            copy(state, before, task.size)
             kept = index
             for later in range(index + 1, arena[plan]):
                 if applicable(task, state, steps[later]):

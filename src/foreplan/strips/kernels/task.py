@@ -1,9 +1,11 @@
-"""The task that the search sees: positive facts only, and states as bit sets."""
+"""The task that the search sees: positive facts only, and states as bit sets with values after."""
 
 from typing import NamedTuple
 
-from foreplan.strips.kernels.arena import Lists, drop, has, put, span
-from foreplan.strips.kernels.machine import Ints, Longs, bit, lowest_bit
+from foreplan.strips.kernels.arena import Lists, drop, has, members, put, span
+from foreplan.strips.kernels.axioms import Axioms, derive
+from foreplan.strips.kernels.machine import Ints, Longs
+from foreplan.strips.kernels.numbers import Numbers, compare, update
 
 ALWAYS = 0
 """A fact that holds in every state: the precondition of operators that have no other."""
@@ -17,7 +19,16 @@ class Task(NamedTuple):
     facts: int
     stored: int
     """How many facts a state has a bit for. Those after them are inner facts."""
+    basic: int
+    """Stored facts from here on are worked out after each step: first the derived ones."""
+    compared: int
+    """The first comparison. An operator is listed as adding each one that it may help."""
     words: int
+    """Of a state's bits."""
+    size: int
+    """Of a whole state."""
+    effort: int
+    """The units of work in making a successor."""
     goal: int
     """The last operator, which needs the goal and adds `DONE`."""
     pre: Lists
@@ -38,6 +49,9 @@ class Task(NamedTuple):
     """Scratch for inner facts: the number of the latest question, and its sign is the answer."""
     trail: Ints
     firing: Ints
+    origins: Ints
+    numbers: Numbers
+    axioms: Axioms
 
 
 def is_step(task: Task, operator: int) -> bool:
@@ -91,16 +105,35 @@ def conditional_effects(task: Task, operator: int) -> range:
     return range(0)
 
 
-def apply(task: Task, state: Longs, operator: int) -> None:
-    size = 0
+def fire(task: Task, state: Longs, operator: int) -> int:
+    """List the operator and its conditional effects that fire in `task.firing`, and count them."""
+    task.firing[0], size = operator, 1
     for at in conditional_effects(task, operator):
         effect = task.users.items[at]
         if _hold(task, state, range(task.pre.start[effect] + 1, task.pre.start[effect + 1])):
             task.firing[size] = effect
             size += 1
-    change(task, state, operator)
+    return size
+
+
+def apply(task: Task, state: Longs, operator: int) -> bool:
+    """False if its updates are undefined or overflow. The state is then spoilt."""
+    size = fire(task, state, operator)
     for index in range(size):
         change(task, state, task.firing[index])
+    return (task.basic == task.stored and task.size == task.words) or _compute(task, state, size)
+
+
+def _compute(task: Task, state: Longs, fired: int) -> bool:
+    for index in range(fired):
+        task.origins[index] = task.origin[task.firing[index]]
+    if not update(task.numbers, state, task.origins, fired):
+        return False
+    if not compare(task.numbers, state, task.origins, fired):
+        return False
+    if task.basic < task.compared:
+        derive(task.axioms, state, task.words, task.basic, task.compared, task.stored)
+    return True
 
 
 def change(task: Task, state: Longs, operator: int) -> None:
@@ -114,19 +147,6 @@ def put_adds(task: Task, state: Longs, operator: int) -> None:
     for at in span(task.add, operator):
         if task.add.items[at] < task.stored:
             put(state, task.add.items[at])
-
-
-def members(bits: Longs, words: int, found: Ints) -> int:
-    """List a bit set in `found`, and return its size."""
-    size = 0
-    for at in range(words):
-        word = bits[at]
-        while word != 0:
-            index = lowest_bit(word)
-            word ^= bit(index)
-            found[size] = 64 * at + index
-            size += 1
-    return size
 
 
 def successors(task: Task, state: Longs, scratch: Ints, found: Ints) -> int:

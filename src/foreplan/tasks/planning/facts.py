@@ -8,12 +8,22 @@ from math import prod
 from random import Random
 
 from foreplan.core.model import Chat
-from foreplan.domain.rules import ANY, Action, Condition, Effect, Literal, Variables
+from foreplan.domain.expressions import SIGNS, as_expression
+from foreplan.domain.rules import (
+    ANY,
+    Action,
+    Assignment,
+    Comparison,
+    Condition,
+    Effect,
+    Literal,
+    Variables,
+)
 from foreplan.domain.terms import Atom
 from foreplan.tasks.planning.wording import Wording, plain
 from foreplan.worlds.rules import RulesWorld, facts_in
 
-_FALSE, _TRUE, _NOTHING = "Now false:", "Now true:", "nothing"
+FALSE, TRUE, NOTHING = "Now false:", "Now true:", "nothing"
 _OUTCOME_EXAMPLES = 4
 # A reply has room for this many cases of a quantified effect.
 _CASES = 32
@@ -25,6 +35,7 @@ class FactWording(Wording[int, int]):
         domain = self.task.problem.domain
         self._equalities = {n for n, f in enumerate(self.task.facts) if f[:1] == ("=",) and f[1:]}
         names = {*domain.actions, *domain.predicates, *[fact[0] for fact in self.task.facts[1:]]}
+        names.update(domain.functions if self.task.numbers else ())
         # Names that would read alike once spaced keep their spelling.
         self._alike = Counter(plain(_spaced(name)) for name in names - domain.actions.keys())
         self._alike |= Counter(plain(_spaced(name)) for name in domain.actions)
@@ -48,7 +59,7 @@ class FactWording(Wording[int, int]):
 
     def state(self, state: int) -> str:
         facts = [self.task.facts[n] for n in facts_in(state) if n not in self._equalities]
-        return "; ".join(map(self.fact, self.ordered(facts))) or _NOTHING
+        return "; ".join(map(self.fact, self.ordered(facts))) or NOTHING
 
     def ordered(self, facts: list[Atom]) -> list[Atom]:
         """Facts that never change come first, where they extend the prompt's shared part."""
@@ -64,7 +75,7 @@ class FactWording(Wording[int, int]):
         return self._conditions(goal)
 
     def change(self, before: int, after: int) -> str:
-        return f"{_FALSE} {self.state(before & ~after)}. {_TRUE} {self.state(after & ~before)}."
+        return f"{FALSE} {self.state(before & ~after)}. {TRUE} {self.state(after & ~before)}."
 
     def read_step(self, text: str, legal: Sequence[int]) -> int | None:
         """Knows the steps that are not legal too, so that a wrong plan is not taken for noise."""
@@ -81,13 +92,13 @@ class FactWording(Wording[int, int]):
 
     def outcome_prompt(self, state: int, action: int) -> Chat:
         instruction = self.instruction("outcome.txt")
-        return Chat(self._before(state, action), instruction, self.outcome_examples, _FALSE)
+        return Chat(self._before(state, action), instruction, self.outcome_examples, FALSE)
 
     def read_outcome(self, state: int, reply: str) -> int | None:
-        parts = re.split(_TRUE, reply, flags=re.IGNORECASE)
+        parts = re.split(TRUE, reply, flags=re.IGNORECASE)
         if len(parts) != 2:
             return None
-        gone, made = map(self._read_facts, parts)
+        gone, made = map(self.read_facts, parts)
         return None if gone is None or made is None else state & ~gone | made
 
     @cached_property
@@ -115,14 +126,14 @@ class FactWording(Wording[int, int]):
     def _before(self, state: int, action: int) -> str:
         return f"State: {self.state(state)}.\nStep: {self.step(action)}."
 
-    def _read_facts(self, text: str) -> int | None:
+    def read_facts(self, text: str) -> int | None:
         found = 0
         for phrase in text.strip().removesuffix(".").split(";"):
             exact, loose = self._numbers
             number = exact.get(phrase.strip()) or loose.get(plain(phrase))
             if number:
                 found |= 1 << number
-            elif plain(phrase) != _NOTHING:
+            elif plain(phrase) != NOTHING:
                 return None
         return found
 
@@ -132,12 +143,15 @@ class FactWording(Wording[int, int]):
         return exact, {plain(text): number for text, number in exact.items()}
 
     def _conditions(self, conditions: Iterable[Condition]) -> str:
-        return "; ".join(map(self._condition, conditions))
+        return "; ".join(map(self.condition, conditions))
 
-    def _condition(self, condition: Condition, nested: bool = False) -> str:
+    def condition(self, condition: Condition, nested: bool = False) -> str:
         if isinstance(condition, Literal):
             return f"{'' if condition.holds else 'not '}{self.fact(condition.atom)}"
-        parts = [self._condition(part, nested=True) for part in condition.parts]
+        if isinstance(condition, Comparison):
+            left, right = (as_expression(side, self.call) for side in condition[1:])
+            return f"{left} {condition.relation} {right}"
+        parts = [self.condition(part, nested=True) for part in condition.parts]
         match condition.connective:
             case "not":
                 text = f"not {parts[0]}"
@@ -149,22 +163,34 @@ class FactWording(Wording[int, int]):
                 text = f" {word} ".join(parts) or ("true" if word == "and" else "false")
         return f"({text})" if nested else text
 
+    def _assignments(self, assignments: Iterable[Assignment]) -> str:
+        return "; ".join(
+            f"{self.call(fluent)} {SIGNS[operator]} {as_expression(amount, self.call)}"
+            for operator, fluent, amount in assignments
+        )
+
     def _effect(self, effect: Effect) -> str:
-        variables, condition, changes = effect
+        variables, condition, changes, assignments = effect
         scope = [_for(variables, False)] if variables else []
         if condition:
-            scope.append("if " + " and ".join(self._condition(one, True) for one in condition))
+            scope.append("if " + " and ".join(self.condition(one, True) for one in condition))
         parts = [
             f"makes {word}: {self._conditions(some)}" for word, some in _split(changes) if some
         ]
+        if assignments:
+            parts.append(f"changes: {self._assignments(assignments)}")
         text = f"{', '.join(scope)}, {', and '.join(parts)}." if scope else f"{', '.join(parts)}."
         return f" {text[0].upper()}{text[1:]}"
 
     def _reply_bytes(self, action: Action) -> int:
-        total = len(self._conditions(action.effect).encode())
-        for variables, _, changes in action.conditional:
+        def size(changes: Sequence[Literal], assignments: Sequence[Assignment]) -> int:
+            # A value is named twice: as it was, and as it is.
+            return len((self._conditions(changes) + 2 * self._assignments(assignments)).encode())
+
+        total = size(action.effect, action.assignments)
+        for variables, _, changes, assignments in action.conditional:
             cases = prod(len(self.task.problem.members(kind)) for _, kind in variables)
-            total += min(cases, _CASES) * (2 + len(self._conditions(changes).encode()))
+            total += min(cases, _CASES) * (2 + size(changes, assignments))
         return total
 
     def _rule(self, action: Action) -> str:
@@ -174,6 +200,8 @@ class FactWording(Wording[int, int]):
         ]
         head = self.call((action.name, *[name for name, _ in action.parameters]))
         sentences = [f" {label}: {self._conditions(some)}." for label, some in parts if some]
+        if action.assignments:
+            sentences.append(f" Changes: {self._assignments(action.assignments)}.")
         return "".join([f"- {head}.", *sentences, *map(self._effect, action.conditional)])
 
 

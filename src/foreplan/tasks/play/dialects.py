@@ -160,6 +160,8 @@ def words_of(level: Level, state: Any) -> list[str]:
     world = level.world
     if isinstance(world, RulesWorld):
         rules = world.task.problem
+        if rules.is_numeric:
+            raise InputError("a model that was trained on words cannot be shown numeric fluents.")
         goal = [f"goal:{part}" for part in (*rules.goal, *rules.goal_formulas)]
         return [*map(as_word, goal), *[as_word(" ".join(atom)) for atom in world.atoms(state)]]
     if hasattr(problem := own_problem(level), "words"):
