@@ -187,7 +187,7 @@ class GroundTask:
             self.axioms = axioms.GroundAxioms(problem, self.facts, expander, needed)
             rules += self.axioms.rules
         if self.numbers:
-            self.goal += self.numbers.finish()
+            self.goal += self.numbers.finish(self.goal)
             self.costs = self.numbers.costs
             # The marker of an operator's conditional effects has to stay its last change.
             for rule, helps in enumerate(self.numbers.helps):

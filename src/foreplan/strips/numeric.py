@@ -10,6 +10,7 @@ from foreplan.domain.rules import (
     Action,
     Assignment,
     Comparison,
+    Formula,
     Number,
     Operation,
     RuleProblem,
@@ -17,6 +18,7 @@ from foreplan.domain.rules import (
 from foreplan.domain.terms import Binding
 from foreplan.strips.comparisons import Comparisons, SignTest
 from foreplan.strips.expand import Call, Expander, Needs
+from foreplan.strips.implied import implied_tests
 from foreplan.strips.joins import Row
 from foreplan.strips.kernels.table import ADD, SCALE, SET
 from foreplan.strips.linear import Linear, Product, Quantities, Values, summed
@@ -58,6 +60,8 @@ class GroundNumbers:
         """The quantities that a state holds. No other can decide what applies."""
         self.start: dict[int, Number | None] = {}
         self.helps: list[Gains] = []
+        self.implied: list[int] = []
+        """Literals that hold wherever the goal does. They sharpen the heuristics."""
         self.costs: list[Number] = []
         self.metric: Linear | None = None
         """None if `costs` measure a plan. Else this is to be least, with the sum of `prices`."""
@@ -90,7 +94,7 @@ class GroundNumbers:
         self.updates.append((*groups[()], self._tick))
         return True
 
-    def finish(self) -> Needs:
+    def finish(self, goal: Sequence[int]) -> Needs:
         """Returns what the goal needs besides: that the metric has a value."""
         quantities, steps = self.quantities, len(self.updates)
         for places in self.effects.values():
@@ -103,6 +107,7 @@ class GroundNumbers:
         if not quantities.is_total(metric):
             source = Comparison("=", expression, expression)
             defined = (self.comparisons.number(SignTest(metric.times(0), False), source, {}),)
+        self._imply(goal)
         read = {q for test in self.comparisons.tests.values() for q, _ in test.linear.weights}
         read |= self._unsafe
         if (costs := self._constant_costs(metric, steps)) is not None:
@@ -152,6 +157,13 @@ class GroundNumbers:
         target = self.quantities.linear(fluent, binding)
         assert target
         return Update(target.weights[0][0], kind, self.quantities.linear(amount, binding))
+
+    def _imply(self, goal: Sequence[int]) -> None:
+        comparisons = self.comparisons
+        literals = [literal for literal in dict.fromkeys(goal) if literal in comparisons.tests]
+        tests = implied_tests([comparisons.tests[literal] for literal in literals])
+        source = Formula("and", self._problem.goal_formulas)
+        self.implied = [0] if tests is None else [comparisons.number(t, source, {}) for t in tests]
 
     def _all(self) -> Iterable[Update]:
         return (update for group in self.updates for update in group)

@@ -297,7 +297,7 @@ def _is_fluent(term: Form | str, domain: Domain) -> bool:
 
 def _is_left_over(term: Form | str, domain: Domain) -> bool:
     """Real problems give values to functions that their domain has dropped, and no rule reads."""
-    if not isinstance(term, Form) or not domain.is_numeric or len(term) != 1:
+    if not isinstance(term, Form) or not domain.is_numeric:
         return False
     known = [*domain.functions, TOTAL_COST[0]]
     return bool(term.head) and term.head not in known and not did_you_mean(term.head, known)

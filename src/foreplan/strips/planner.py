@@ -75,6 +75,7 @@ def find_plan(
 
         table = table_of(task)
         if task.numbers:
+            goal = [*task.goal, *task.numbers.implied] if goal is None else goal
             values = task.numbers.start if values is None else values
             start = [*start, *task.numbers.holding(values)]
             if (fitting := value_cells(values)) is None:

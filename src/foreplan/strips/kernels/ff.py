@@ -88,6 +88,16 @@ def relaxed_plan(arena: Longs, task: Task, work: Relaxation, state: Longs, stamp
     return min(length, _LONGEST)
 
 
+def goal_repetitions(task: Task, work: Relaxation) -> int:
+    """After `relaxed_plan`: the steps that the goal's comparisons need, past one for each."""
+    total = 0
+    for at in span(task.pre, task.goal) if task.compared < task.stored else range(0):
+        fact = task.pre.items[at]
+        if task.compared <= fact < task.stored and work.distance[fact] > 0:
+            total += work.repeats[fact] - 1
+    return min(total, _LONGEST >> 1)
+
+
 def _damped(count: int) -> int:
     """The count while it is small, then its logarithm, so that distances stay below `_FAR`."""
     doublings = 0
@@ -110,9 +120,8 @@ def _explore(task: Task, work: Relaxation, state: Longs) -> bool:
         distance[work.waiting[index]] = 0
         entries[used], entries[used + 1] = work.waiting[index], buckets[0]
         buckets[0] = used
-    for fact in range(task.compared, task.stored):
-        if distance[fact] != 0:
-            measure(task, work.subgoals, state, fact)
+    if task.compared < task.stored:
+        measure(task, work.subgoals, state)
     level, last = 0, 0
     while level <= last and distance[DONE] > _FAR:
         entry = buckets[level]

@@ -14,8 +14,9 @@ from foreplan.strips.kernels.arena import (
     reserve,
     take,
 )
-from foreplan.strips.kernels.ff import new_relaxation, relaxed_plan
+from foreplan.strips.kernels.ff import goal_repetitions, new_relaxation, relaxed_plan
 from foreplan.strips.kernels.heap import HEAP, SIZE, least, pop, push
+from foreplan.strips.kernels.jumps import jump
 from foreplan.strips.kernels.landmarks import find_landmarks, still_required
 from foreplan.strips.kernels.machine import Ints, Longs, as_ints, view
 from foreplan.strips.kernels.nodes import (
@@ -50,17 +51,20 @@ def greedy_search(arena: Longs, task: Task, pairs: Matrix) -> int:
     """The offset of a plan. It is 0 if there is none, or if the search was halted."""
     words = task.words
     relaxation, marks = new_relaxation(arena, task), find_landmarks(arena, task, pairs)
-    by_required, by_length = new_novelty(arena, task), new_novelty(arena, task)
+    by_required, by_length = (
+        new_novelty(arena, task, 0),
+        new_novelty(arena, task, task.numbers.slots),
+    )
     nodes = new_nodes(arena, task.size, _PAST + words)
     heaps, turns, keys = take(arena, HEAP * _QUEUES), longs(arena, _QUEUES), longs(arena, _QUEUES)
     state, facts, steps = longs(arena, task.size), ints(arena, task.facts), ints(arena, task.goal)
     copy(state, task.init, task.size)
-    parent, operator, defined = 0, 0, True
+    parent, link, operator, defined = 0, 0, 0, True
     best_length, best_required = INFINITE, INFINITE
     while not halted(arena):
         node, new = intern(arena, nodes, state) if defined else (0, False)
         if new:
-            arena[node + PARENT], arena[node + OPERATOR] = parent, operator
+            arena[node + PARENT], arena[node + OPERATOR] = link, operator
             if applicable(task, state, task.goal):
                 return path_to(arena, node)
             length = relaxed_plan(arena, task, relaxation, state, node)
@@ -71,6 +75,7 @@ def greedy_search(arena: Longs, task: Task, pairs: Matrix) -> int:
                 for at in range(words):
                     past[at] = state[at] | (arena[parent + _PAST + at] if parent != 0 else 0)
                 required = still_required(arena, task, marks, state, past)
+                required += goal_repetitions(task, relaxation)
                 if length < best_length or required < best_required:
                     best_length, best_required = (
                         min(length, best_length),
@@ -87,11 +92,14 @@ def greedy_search(arena: Longs, task: Task, pairs: Matrix) -> int:
                 ):
                     push(arena, heaps + HEAP * queue, keys[queue], node)
 
-        parent, operator = _next_step(arena, heaps, turns)
+        parent, operator, preferred = _next_step(arena, heaps, turns)
         if parent == 0:
             break
-        copy(state, state_of(arena, nodes, parent), task.size)
-        defined = apply(task, state, operator)
+        before = state_of(arena, nodes, parent)
+        copy(state, before, task.size)
+        link, defined = parent, apply(task, state, operator)
+        if defined and preferred and task.compared < task.stored:
+            link = jump(arena, task, relaxation.subgoals, before, state, parent, operator)
     return 0
 
 
@@ -113,18 +121,21 @@ def _store_steps(arena: Longs, node: int, steps: Ints, count: int, chosen: Longs
     arena[node + _ALL] = size
 
 
-def _next_step(arena: Longs, heaps: int, turns: Longs) -> tuple[int, int]:
-    """A node and operator from the queue that has had the fewest turns; node 0 if all are empty."""
+def _next_step(arena: Longs, heaps: int, turns: Longs) -> tuple[int, int, bool]:
+    """A node and operator from the queue with the fewest turns, and whether that queue is a
+    preferred one. The node is 0 if all are empty.
+    """
     queue = -1
     for other in range(_QUEUES):
         if arena[heaps + HEAP * other + SIZE] > 0 and (queue < 0 or turns[other] < turns[queue]):
             queue = other
     if queue < 0:
-        return 0, 0
+        return 0, 0, False
     turns[queue] += 1
     _, node = least(arena, heaps + HEAP * queue)
     cursor = arena[node + _CURSORS + queue]
     arena[node + _CURSORS + queue] = cursor + 1
     if cursor + 1 == arena[node + (_PREFERRED if queue < _PREFERRED_QUEUES else _ALL)]:
         pop(arena, heaps + HEAP * queue)
-    return node, as_ints(view(arena, arena[node + _STEPS], (cursor + 2) >> 1))[cursor]
+    steps = as_ints(view(arena, arena[node + _STEPS], (cursor + 2) >> 1))
+    return node, steps[cursor], queue < _PREFERRED_QUEUES

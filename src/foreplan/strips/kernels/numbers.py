@@ -106,6 +106,16 @@ def update(numbers: Numbers, state: Longs, rules: Ints, count: int) -> bool:
     return True
 
 
+def restore(numbers: Numbers, state: Longs, before: Longs, rule: int) -> None:
+    """Undo a rule's updates, at less cost than a copy."""
+    table = numbers.table
+    for at in cells(table, UPDATES, rule, 3):
+        _store(numbers, state, table[at], value_at(numbers, before, table[at]))
+    for product in range(records(table, PRODUCTS)):
+        slot = table[first_cell(table, PRODUCTS, product)]
+        _store(numbers, state, slot, value_at(numbers, before, slot))
+
+
 def compare(numbers: Numbers, state: Longs, rules: Ints, count: int) -> bool:
     """Set the bits of the comparisons that those updates touch. False on an overflow."""
     table, fits = numbers.table, True

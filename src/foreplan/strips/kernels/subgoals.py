@@ -5,9 +5,9 @@ These are estimates, in floating point. They order the search and never rule a s
 
 from typing import NamedTuple
 
-from foreplan.strips.kernels.arena import copy, ints, longs, span
+from foreplan.strips.kernels.arena import copy, has, ints, longs, span
 from foreplan.strips.kernels.machine import Ints, Longs
-from foreplan.strips.kernels.numbers import evaluate, update
+from foreplan.strips.kernels.numbers import evaluate, restore, update
 from foreplan.strips.kernels.rational import Rational
 from foreplan.strips.kernels.table import GAINS, TESTS, cells, first_cell, records
 from foreplan.strips.kernels.task import Task
@@ -49,11 +49,13 @@ def new_subgoals(arena: Longs, task: Task) -> Subgoals:
     return Subgoals(test, gains, longs(arena, 2 * count), longs(arena, task.size), ints(arena, 1))
 
 
-def measure(task: Task, work: Subgoals, state: Longs, fact: int) -> None:
-    """Note how far a comparison is from holding, for `repetitions`."""
-    index = fact - task.compared
-    value = evaluate(task.numbers, state, task.numbers.table[work.test[index] + 1])
-    work.sums[2 * index], work.sums[2 * index + 1] = value
+def measure(task: Task, work: Subgoals, state: Longs) -> None:
+    """Note how far each comparison is from holding, for `repetitions`."""
+    copy(work.trial, state, task.size)
+    for index in range(task.stored - task.compared):
+        if not has(state, task.compared + index):
+            value = evaluate(task.numbers, state, task.numbers.table[work.test[index] + 1])
+            work.sums[2 * index], work.sums[2 * index + 1] = value
 
 
 def repetitions(task: Task, work: Subgoals, state: Longs, operator: int, place: int) -> int:
@@ -65,12 +67,12 @@ def repetitions(task: Task, work: Subgoals, state: Longs, operator: int, place: 
     if work.gains[place] != 0:
         gain = _approximate((table[work.gains[place]], table[work.gains[place] + 1]))
     else:
-        copy(work.trial, state, task.size)
         work.rule[0], gain, overflow = task.origin[operator], 0.0, numbers.overflow[0]
         if update(numbers, work.trial, work.rule, 1):
             after = evaluate(numbers, work.trial, table[work.test[index] + 1])
             gain = gap + _approximate(after) if after[1] != 0 else 0.0
         numbers.overflow[0] = overflow
+        restore(numbers, work.trial, state, work.rule[0])
         if gain <= 0:
             # Other steps must first make this one useful.
             return int(min(gap, MOST_REPETITIONS)) + 2
