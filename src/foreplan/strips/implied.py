@@ -20,14 +20,14 @@ def implied_tests(given: Sequence[SignTest]) -> list[SignTest] | None:
     for test in given:
         for quantity, weight in test.linear.weights:
             if weight:
-                by_sign.setdefault((quantity, weight > 0), []).append((test, int(abs(weight))))
+                by_sign.setdefault((quantity, weight > 0), []).append((test, abs(weight.numerator)))
     found, seen, sums = list(given), set(given), 0
     for test in found:
         for quantity, weight in test.linear.weights:
             for other, size in by_sign.get((quantity, weight < 0), ()) if weight else ():
                 if (sums := sums + 1) > _MOST_SUMS:
                     return found[len(given) :]
-                total = summed([test.linear.times(size), other.linear.times(abs(weight))])
+                total = summed([test.linear.times(size), other.linear.times(abs(weight.numerator))])
                 weights = tuple([pair for pair in total.weights if pair[1]])
                 new = SignTest(
                     in_lowest_terms(Linear(total.constant, weights)), test.strict or other.strict

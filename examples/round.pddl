@@ -1,0 +1,7 @@
+(define (problem round)
+  (:domain van)
+  (:objects depot hill vale ford - town)
+  (:init (at depot) (pump depot) (road depot hill) (pipe hill vale) (pipe vale ford)
+         (= (distance depot hill) 35) (= (fuel) 0.5) (= (cash) 3.3) (= (spent) 0))
+  (:goal (supplied ford))
+  (:metric minimize (+ (spent) (total-time))))
