@@ -62,7 +62,7 @@ def enhsp(configuration):
     jar = Path(package.origin).parent / "ENHSP" / "enhsp.jar"
 
     def planner(domain, problem):
-        """With no metric it reports the number of steps, as foreplan does."""
+        """The cost is what its search counted, which may be steps and not the metric."""
         files = "-o", domain, "-f", problem
         output = output_of("java", "-jar", jar, *files, "-planner", configuration)
         found = re.search(r"Metric \(Search\):\s*(\S+)", output)

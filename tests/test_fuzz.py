@@ -11,6 +11,7 @@ import foreplan as fp
 from foreplan.bench.questions import questions
 
 ROUNDS = 400
+VAN, ROUND = ROOT / "examples" / "van.pddl", ROOT / "examples" / "round.pddl"
 
 PIECES = [
     *re.findall(rb"\S", b"""()[]{}"',;:=?-.0\\"""),
@@ -31,7 +32,8 @@ def damaged(content, random):
 
 
 def solved(*files):
-    result = fp.solve(fp.load_problem(*files))
+    # Damage can leave numbers unbounded.
+    result = fp.solve(fp.load_problem(*files), time_limit=0.5)
     # `not_found` would be a plan that the checker rejects.
     assert result.status != "not_found" or "no plan on what is known" in result.reason
 
@@ -57,6 +59,9 @@ READERS = {
     "problem": (TWO_CARS.read_text(), lambda path: solved(FERRY, path)),
     "ADL domain": (HOUSE.read_text(), lambda path: solved(path, TIDY)),
     "ADL problem": (TIDY.read_text(), lambda path: solved(HOUSE, path)),
+    "numeric domain": (VAN.read_text(), lambda path: solved(path, ROUND)),
+    "numeric problem": (ROUND.read_text(), lambda path: solved(VAN, path)),
+    "numeric tool task": ((ROOT / "examples" / "shop.json").read_text(), solved),
     "tool task": (json.dumps(TOOLS), solved),
     "plan": (
         "1. (board van north) ; why\n0.5: (SAIL north south) [1.0]\n- land(van, south)\n",
@@ -89,5 +94,5 @@ def test_a_damaged_file_is_read_or_refused_by_name(kind, tmp_path):
         except fp.InputError as error:
             refusals.append(str(error))
     assert 0 < len(refusals) < ROUNDS
-    files = (str(path), str(TWO_CARS), str(TIDY))
+    files = (str(path), str(TWO_CARS), str(TIDY), str(ROUND))
     assert [message for message in refusals if not message.startswith(files)] == []

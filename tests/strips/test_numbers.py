@@ -143,6 +143,22 @@ def test_recursion_derives_nothing_from_itself():
     assert fp.solve(small(rules, "(d)", "")).status == "unsolvable"
 
 
+def test_a_long_chain_of_derived_facts_is_followed_and_too_many_strata_are_refused():
+    def chain(word):
+        derived = [{"name": f"d{n + 1}", "when": [f"{word}d{n}"]} for n in range(600)]
+        task = {"init": [], "goal": ["d600"], "actions": [{"name": "t", "add": ["d0"]}]}
+        return fp.parse_problem(json.dumps(task | {"derived": derived}))
+
+    assert fp.solve(chain("")).plan == ["(t)"]
+    with pytest.raises(fp.InputError, match="too many strata"):
+        fp.solve(chain("not "))
+
+
+def test_goals_that_contradict_each_other_are_unsolvable_though_states_never_run_out():
+    rules = f"{COUNT} (:action more :effect (increase (y) 1))"
+    assert fp.solve(small(rules, "(and (< (x) (y)) (<= (y) (x)))")).status == "unsolvable"
+
+
 @pytest.mark.parametrize(
     ("old", "new", "reason"),
     [

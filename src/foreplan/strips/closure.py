@@ -59,7 +59,11 @@ class Closure:
         if atom[0] not in self._strata:
             return atom in self._state
         if atom not in self._known:
-            self._settle(atom)
+            try:
+                self._settle(atom)
+            except RecursionError:
+                source = self._problem.source
+                raise InputError(f"{source}: the derived rules have too many strata.") from None
         return self._known[atom]
 
     def _settle(self, asked: Atom) -> None:
