@@ -207,7 +207,9 @@ def computed_problem(seed, *, numeric, derived, awkward=True):
         if not numeric or random.random() < 0.45 or not targets:
             fact = atom(terms, basic)
             return pick([fact, f"(not {fact})"])
-        words = ["increase", "decrease", "assign"] * 2 + ["scale-up", "scale-down"] * awkward
+        words = ["increase", "decrease", "assign"] * 2
+        if awkward:
+            words += ["scale-up", "scale-down"]
         target = fluent(terms) if awkward else targets.pop()
         return f"({pick(words)} {target} {pick(['1', '1', expression(terms, 1)])})"
 

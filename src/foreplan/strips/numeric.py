@@ -149,10 +149,10 @@ class GroundNumbers:
 
     def _update(self, assignment: Assignment, binding: Binding) -> Update:
         operator, fluent, amount = assignment
-        if operator in ("decrease", "scale-down"):
-            amount = (
-                Operation("-", (amount,)) if operator == "decrease" else Operation("/", (1, amount))
-            )
+        if operator == "decrease":
+            amount = Operation("-", (amount,))
+        elif operator == "scale-down":
+            amount = Operation("/", (1, amount))
         kind = SET if operator == "assign" else SCALE if operator.startswith("scale") else ADD
         target = self.quantities.linear(fluent, binding)
         assert target
@@ -210,10 +210,10 @@ class GroundNumbers:
         weights = dict(metric.weights)
         read |= {q for q in weights if isinstance(self.quantities.all[q], Product)}
         for fluent, kind, amount in self._all():
-            if fluent in weights:
-                read.update(
-                    [fluent] if kind != ADD else [q for q, _ in amount.weights] if amount else []
-                )
+            if fluent in weights and kind != ADD:
+                read.add(fluent)
+            elif fluent in weights and amount:
+                read.update(quantity for quantity, _ in amount.weights)
         kept = self._closed(read)
         self.metric = Linear(0, tuple([(q, weight) for q, weight in metric.weights if q in kept]))
         self.prices = [

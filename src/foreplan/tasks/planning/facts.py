@@ -173,7 +173,7 @@ class FactWording(Wording[int, int]):
         variables, condition, changes, assignments = effect
         scope = [_for(variables, False)] if variables else []
         if condition:
-            scope.append("if " + " and ".join(self.condition(one, True) for one in condition))
+            scope.append("if " + " and ".join(self.condition(part, True) for part in condition))
         parts = [
             f"makes {word}: {self._conditions(some)}" for word, some in _split(changes) if some
         ]
