@@ -17,6 +17,7 @@ from foreplan.core.deadline import NEVER
 from foreplan.methods.subject import RuleSubject
 from foreplan.strips import planner
 from foreplan.strips.kernels import rational
+from foreplan.strips.load import parse_problem
 from foreplan.strips.writer import write_domain
 
 SHOP = (ROOT / "examples" / "shop.json").read_text()
@@ -275,3 +276,31 @@ assert fp.solve(fp.load_problem({str(FERRY)!r}, {str(TWO_CARS)!r}))
 print([m for m in sys.modules if m.endswith(("numeric", "valuation", "axioms", "kernels.entry"))])
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize(
+    ("needs", "more", "status"),
+    [
+        (["not poor"], {"derived": [{"name": "poor", "when": ["cash<10"]}]}, "unsolvable"),
+        (["rich"], {"derived": [{"name": "rich", "when": ["cash>=2"]}]}, "solved"),
+        (["cash > 1", "not cash<10"], {}, "unsolvable"),
+        (["not cash<10"], {}, "unsolvable"),
+        (["tries>=1"], {"init": ["tries>=1"]}, "solved"),
+        (["env=prod", "not env=test"], {"init": ["env=prod"]}, "solved"),
+    ],
+)
+def test_a_comparison_needs_no_spaces_in_a_task_that_counts(needs, more, status):
+    go = {"name": "go", "parameters": ["app"], "pre": needs, "add": ["ok(?app)"]}
+    task = {"init": ["cash(5)"], "goal": ["ok(web)"], "actions": [go]} | more
+    assert fp.solve(parse_problem(json.dumps(task))).status == status
+
+
+def test_a_cost_too_large_for_a_float_is_reported(tmp_path):
+    problem = parse_problem(
+        "(define (domain d) (:functions (x) (y))"
+        " (:action square :effect (and (scale-up (x) (x)) (increase (y) 1))))",
+        "(define (problem p) (:domain d) (:init (= (x) 2) (= (y) 0)) (:goal (= (y) 11))"
+        " (:metric minimize (x)))",
+    )
+    fp.write_report(fp.solve(problem, "bfs", record=True), tmp_path / "page.html")
+    assert "cost 3.23170060713e+616" in (tmp_path / "page.html").read_text()

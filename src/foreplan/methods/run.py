@@ -63,5 +63,8 @@ class Run:
         if outcome.out_of_memory:
             return f"the search filled its memory, of at most {MEMORY >> 30} GiB"
         if outcome.overflowed and self.deadline.remaining():
-            return "a number overflowed the 61 bits that the search has for each side of a fraction"
+            return (
+                "a number overflowed the 61 bits that this search has for each side of a fraction; "
+                'the method "bfs" has more'
+            )
         return self.deadline.reached()

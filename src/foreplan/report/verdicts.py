@@ -1,6 +1,7 @@
 """The short form of a result or an answer, as pages and notebooks head it."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from foreplan.core.result import cost_in_words
@@ -16,7 +17,7 @@ def verdict(result: Mapping[str, Any]) -> dict[str, Any]:
     ]
     if status == "solved":
         checked = "verified" if result["verified"] else "predicted, not verified"
-        size = f"{counted(len(steps), 'step')} and cost {result['cost'] or 0:.12g}"
+        size = f"{counted(len(steps), 'step')} and cost {_in_brief(result['cost'] or 0)}"
         headline = f"A plan of {size}, {checked}"
     elif status == "answered":
         headline = f"Answer: {result['answer']} (the model's; not verified)"
@@ -34,3 +35,8 @@ def verdict(result: Mapping[str, Any]) -> dict[str, Any]:
         "steps": steps,
         "cost": " · ".join(filter(None, cost)),
     }
+
+
+def _in_brief(cost: float) -> str:
+    """A whole number may be too large for a float."""
+    return format(Decimal(cost) if isinstance(cost, int) else cost, ".12g")

@@ -1,7 +1,7 @@
 """The rules of a tool task whose facts have arguments, numbers or derivations."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import TypeVar
 
 from foreplan.core.errors import InputError, did_you_mean
@@ -37,12 +37,21 @@ from foreplan.system.jsonfile import Path, error_at
 T = TypeVar("T")
 
 _ONE_WORD = re.compile(r"[^\s(),]+(\([^()]*\))?")
+_BOUND = re.compile(r"[<>]=?-?[\d.]+$")
+
+
+def is_plainly_numeric(text: str, supplied: Container[str]) -> bool:
+    """Whether it is a comparison that, unlike `env=prod`, is not meant as the name of a fact."""
+    word = text.removeprefix("not ")
+    is_bound = _BOUND.search(word) is not None and word not in supplied
+    return is_comparison(text) and (is_bound or not _ONE_WORD.fullmatch(word))
 
 
 class RuleReader:
     """Facts such as `tested(?service)`. A variable that is named after a kind takes that kind.
 
-    Read the start last, since only the rules say which of its facts are values.
+    Read the start last, since only the rules say which of its facts are values. Unless the task
+    `may_count`, a name such as `env=prod` is a fact.
     """
 
     def __init__(
@@ -50,9 +59,9 @@ class RuleReader:
         source: Source,
         objects: Mapping[str, Sequence[str]],
         facts: Sequence[str],
-        has_changes: bool,
+        may_count: bool,
     ) -> None:
-        self._source, self._has_changes = source, has_changes
+        self._source, self._may_count = source, may_count
         self._lists_objects = bool(objects)
         self._arities: dict[str, int] = {}
         self._first_uses: dict[str, Path] = {}
@@ -161,8 +170,7 @@ class RuleReader:
         return facts, values
 
     def _is_comparison(self, text: str) -> bool:
-        """Where no number changes, a name such as `env=prod` stays a fact."""
-        return is_comparison(text) and (self._has_changes or not _ONE_WORD.fullmatch(text))
+        return self._may_count and is_comparison(text)
 
     def _condition(self, text: str) -> Condition:
         return read_condition(text) if self._is_comparison(text) else read_literal(text)

@@ -76,10 +76,14 @@ def read_tool_task(source: Source) -> RuleProblem:
 
 
 def _structured(source: Source, task: _Task, has_changes: bool) -> RuleProblem:
-    from foreplan.strips.toolrules import RuleReader
+    from foreplan.strips.toolrules import RuleReader, is_plainly_numeric
 
     vocabulary = read_json(source, _Vocabulary)
-    reader = RuleReader(source, vocabulary.objects, vocabulary.facts, has_changes)
+    texts = [*task.init, *task.goal, *[text for tool in task.actions for text in tool.pre or ()]]
+    supplied = {*task.init, *[text for tool in task.actions for text in tool.add or ()]}
+    compares = any(is_plainly_numeric(text, supplied) for text in texts)
+    may_count = has_changes or bool(task.derived) or compares
+    reader = RuleReader(source, vocabulary.objects, vocabulary.facts, may_count)
     axioms = reader.axioms([(rule.name, rule.when) for rule in task.derived])
     actions: dict[str, Action] = {}
     for index, tool in enumerate(task.actions):
