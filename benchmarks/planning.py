@@ -1,7 +1,8 @@
-"""Planning with rules, beside Fast Downward's lama-first and ENHSP in the same run.
+"""Planning with rules, beside Fast Downward and ENHSP in the same run.
 
 python benchmarks/planning.py --data DATA [ipc] [adl] [planbench] [tools] [rap] [scale]
-                              [derived] [numeric] [--enhsp sat-hmrphj,sat-hadd]
+                              [hard] [optimal] [long] [derived] [numeric]
+                              [--enhsp sat-hmrphj,sat-hadd]
 
 The part `numeric` needs Java and `pip install up-enhsp`, which at 65 MB is in no extra.
 """
@@ -50,10 +51,14 @@ def output_of(*command):
             return ""
 
 
-def downward(*files):
-    output = output_of(sys.executable, DOWNWARD, "--alias", "lama-first", *files)
+def downward(*files, alias="lama-first"):
+    output = output_of(sys.executable, DOWNWARD, "--alias", alias, *files)
     found = re.search(r"Plan cost: (\d+)", output)
     return found and int(found[1])
+
+
+def downward_optimal(*files):
+    return downward(*files, alias="seq-opt-lmcut")
 
 
 def enhsp(configuration):
@@ -75,6 +80,10 @@ def enhsp(configuration):
 def command_line(*files):
     output = output_of(Path(sys.executable).with_name("foreplan"), "solve", *files, "--json")
     return json.loads(output)["cost"] if output else None
+
+
+def command_line_optimal(*files):
+    return command_line(*files, "--optimal")
 
 
 def in_process(*files):
@@ -101,23 +110,31 @@ def compare(pairs, *planners):
 
 def problems_in(folder):
     """Each with its domain."""
-    problems = sorted(p for p in folder.glob("*/*.pddl") if p.name != "domain.pddl")
-    return [(problem.with_name("domain.pddl"), problem) for problem in problems]
+    problems = sorted(p for p in folder.glob("*/*.pddl") if not p.name.endswith("domain.pddl"))
+    own = {problem: problem.with_name(f"{problem.stem}-domain.pddl") for problem in problems}
+    return [(own[p] if own[p].exists() else p.with_name("domain.pddl"), p) for p in problems]
 
 
-def beside_peers(pairs, *peers):
-    """The table, then what each domain gave, and the time on what foreplan and one peer solve."""
-    rows = compare(pairs, *peers, command_line)
-    solved = defaultdict(lambda: [0] * len(rows[0]))
+def by_domain(pairs, rows):
+    """For each planner the problems solved, and the summed cost of those that all solve."""
+    domains = defaultdict(list)
     for (_, problem), row in zip(pairs, rows, strict=True):
-        for column, (cost, _) in enumerate(row):
-            solved[problem.parent.name][column] += cost is not None
-    for domain, counts in solved.items():
-        print(f"{domain}: {', '.join(map(str, counts))} solved")
+        domains[problem.parent.name].append([cost for cost, _ in row])
+    for domain, costs in domains.items():
+        solved = [len(column) - column.count(None) for column in zip(*costs, strict=True)]
+        shared = zip(*[row for row in costs if None not in row], strict=True)
+        print(f"{domain}: solved {solved}, at cost {[round(sum(column), 1) for column in shared]}")
+
+
+def beside_peers(pairs, *peers, ours=command_line):
+    """The table, then what each domain gave, and the time on what foreplan and one peer solve."""
+    rows = compare(pairs, *peers, ours)
+    by_domain(pairs, rows)
     for column, peer in enumerate(peers):
         both = [row for row in rows if None not in (row[column][0], row[-1][0])]
-        theirs, ours = (sum(row[at][1] for row in both) for at in (column, -1))
-        print(f"The {len(both)} shared with {peer.__name__}: its {theirs:.1f} s, our {ours:.1f} s")
+        its, our = (sum(row[at][1] for row in both) for at in (column, -1))
+        print(f"The {len(both)} shared with {peer.__name__}: its {its:.1f} s, our {our:.1f} s")
+    return rows
 
 
 def numeric(data, configurations):
@@ -130,16 +147,55 @@ def derived(data):
 
 def ipc(data):
     pairs = problems_in(data / "ipc")
-    rows = compare(pairs, downward, command_line, in_process)
-    costs = defaultdict(list)
-    for (_, problem), ((theirs, _), (ours, _), _) in zip(pairs, rows, strict=True):
-        if None in (theirs, ours):
-            print(f"{problem.parent.name} {problem.stem}: downward {theirs}, ours {ours}")
-        else:
-            costs[problem.parent.name].append((theirs, ours))
-    for domain, both in costs.items():
-        theirs, ours = map(sum, zip(*both, strict=True))
-        print(f"{domain}: cost {theirs} by downward, {ours} by ours")
+    by_domain(pairs, compare(pairs, downward, command_line, in_process))
+
+
+def hard(data):
+    beside_peers(problems_in(data / "ipc_hard"), downward)
+
+
+def optimal(data):
+    pairs = problems_in(data / "ipc") + problems_in(data / "ipc_hard")
+    rows = beside_peers(pairs, downward_optimal, ours=command_line_optimal)
+    for (_, problem), ((its, waited), (our, took)) in zip(pairs, rows, strict=True):
+        if its is not None and (our != its or took > 2 * waited):
+            name = f"{problem.parent.name} {problem.stem}"
+            print(f"{name}: its cost {its} in {waited:.2f} s, our {our} in {took:.2f} s")
+
+
+def long(_):
+    """Plans of 1,000 and 10,000 steps: a corridor to walk, and jobs for one machine."""
+    corridor = (
+        "(:predicates (at ?a) (next ?a ?b)) (:action go :parameters (?a ?b)"
+        " :precondition (and (at ?a) (next ?a ?b)) :effect (and (not (at ?a)) (at ?b)))",
+        "(at o0)",
+        lambda n, last: (f"(next o{n} o{n - 1}) (next o{n - 1} o{n})", f"(at o{n})" * last),
+        1,
+    )
+    jobs = (
+        "(:predicates (idle) (running ?j) (done ?j))"
+        " (:action start :parameters (?j) :precondition (idle)"
+        " :effect (and (not (idle)) (running ?j)))"
+        " (:action finish :parameters (?j) :precondition (running ?j)"
+        " :effect (and (not (running ?j)) (idle) (done ?j)))",
+        "(idle)",
+        lambda n, last: ("", f"(done o{n})"),
+        2,
+    )
+    for name, (rules, start, part, steps_each) in {"corridor": corridor, "jobs": jobs}.items():
+        for steps in 1_000, 10_000:
+            size = steps // steps_each
+            init, goal = zip(*[part(n, n == size) for n in range(1, size + 1)], strict=True)
+            with tempfile.TemporaryDirectory() as folder:
+                files = Path(folder, "domain.pddl"), Path(folder, "problem.pddl")
+                files[0].write_text(f"(define (domain d) {rules})")
+                files[1].write_text(
+                    f"(define (problem p) (:objects {' '.join(f'o{n}' for n in range(size + 1))})"
+                    f" (:init {start} {' '.join(init)}) (:goal (and {' '.join(goal)})))"
+                )
+                for planner in in_process, command_line:
+                    cost, seconds = min([timed(planner, *files) for _ in range(3)])
+                    print(f"{name}, {planner.__name__}: {cost} steps in {seconds:.3f} s")
 
 
 def adl(_):
@@ -206,9 +262,8 @@ def scale(_):
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (tools, ipc, adl, planbench, rap, scale, derived, numeric)
-    }
+    measured = tools, ipc, hard, optimal, long, adl, planbench, rap, scale, derived, numeric
+    parts = {part.__name__: part for part in measured}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path, required=True)

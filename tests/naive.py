@@ -10,6 +10,7 @@ import foreplan as fp
 from foreplan.domain.rules import Effect, Literal
 from foreplan.domain.terms import bound
 from foreplan.strips.check import step_cost
+from foreplan.strips.planner import find_plan
 
 
 def bindings(problem, variables, outer):
@@ -67,6 +68,18 @@ def least_cost(problem):
             for step, after in successors(problem, state):
                 heapq.heappush(waiting, (cost + step_cost(problem, step), next(tick), after))
     return None
+
+
+def assert_kernels_agree(task, **limits):
+    """Interpreted, a step outside the kernels' block is an IndexError, so one run has no room."""
+    outcome = find_plan(task, **limits)
+    assert find_plan(task, interpreted=True, **limits) == outcome
+    starved = find_plan(task, memory=0, interpreted=True, **limits)
+    assert starved.out_of_memory or (starved.plan is None) == (outcome.plan is None)
+    if starved.proved and outcome.proved and outcome.plan and task.costs_are_metric:
+        assert sum(task.costs[step] for step in starved.plan) == sum(
+            task.costs[step] for step in outcome.plan
+        )
 
 
 def tool(name, pre=(), add=(), delete=(), cost=1):

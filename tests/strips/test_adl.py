@@ -53,10 +53,7 @@ def test_least_cost_equals_a_naive_searchs():
 
 def test_interpreted_kernels_agree_and_stay_inside_their_block():
     for problem in generated()[:60]:
-        task = GroundTask(problem)
-        assert find_plan(task, interpreted=True) == find_plan(task)
-        starved = find_plan(task, memory=0, interpreted=True)
-        assert starved.out_of_memory or starved == find_plan(task)
+        naive.assert_kernels_agree(GroundTask(problem))
 
 
 def test_the_world_model_steps_as_the_rules_are_written():

@@ -5,6 +5,7 @@ from functools import cache
 from random import Random
 
 import computed
+import naive
 import pytest
 
 import foreplan as fp
@@ -12,7 +13,6 @@ from foreplan.core.deadline import NEVER
 from foreplan.methods.subject import RuleSubject
 from foreplan.strips.check import check
 from foreplan.strips.ground import GroundTask
-from foreplan.strips.planner import find_plan
 
 each_kind = pytest.mark.parametrize("kind", ["numeric", "derived", "both"])
 
@@ -50,11 +50,7 @@ def test_other_methods_claim_only_what_is_so(kind, method):
 @each_kind
 def test_interpreted_kernels_agree_and_stay_inside_their_block(kind):
     for problem, _ in generated(kind)[:30]:
-        task = GroundTask(problem)
-        outcome = find_plan(task, proof_work=100_000)
-        assert find_plan(task, proof_work=100_000, interpreted=True) == outcome
-        starved = find_plan(task, proof_work=100_000, memory=0, interpreted=True)
-        assert starved.out_of_memory or starved == outcome
+        naive.assert_kernels_agree(GroundTask(problem), proof_work=100_000)
 
 
 @each_kind

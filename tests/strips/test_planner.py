@@ -29,9 +29,8 @@ def test_least_cost_equals_a_naive_searchs(problem):
 
 @settings(max_examples=150)
 @given(naive.problems)
-def test_interpreted_and_compiled_kernels_agree(problem):
-    task = GroundTask(problem)
-    assert find_plan(task, interpreted=True) == find_plan(task)
+def test_interpreted_kernels_agree_and_stay_inside_their_block(problem):
+    naive.assert_kernels_agree(GroundTask(problem))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -46,15 +45,6 @@ def test_kernels_agree_on_states_of_several_words(seed):
 def test_optimal_blocksworld_equals_a_naive_searchs(seed):
     problem = random_problem(Random(seed), 4)
     assert fp.solve(problem, optimal=True).cost == naive.least_cost(problem)
-
-
-@settings(max_examples=150)
-@given(naive.problems)
-def test_kernels_stay_inside_their_block_with_no_memory_to_spare(problem):
-    # Interpreted, a step outside the block is an IndexError.
-    task = GroundTask(problem)
-    starved = find_plan(task, memory=0, interpreted=True)
-    assert starved.out_of_memory or starved == find_plan(task)
 
 
 def test_a_search_that_fills_its_memory_proves_nothing():

@@ -1,10 +1,11 @@
-"""A task's numbers and strata, in the layout that `kernels.table` reads."""
+"""A task's numbers, strata and symmetries, in the layout that `kernels.table` reads."""
 
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import accumulate, chain
 from math import lcm
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from foreplan.core.errors import InputError
@@ -12,21 +13,31 @@ from foreplan.domain.rules import Number, bits_of, decimal
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.kernels import table as layout
 from foreplan.strips.linear import Linear, Product
-from foreplan.strips.numeric import GroundNumbers
+from foreplan.strips.symmetry import Orbits
+
+if TYPE_CHECKING:
+    from foreplan.strips.numeric import GroundNumbers
 
 _Sections = list[list[Sequence[int]]]
 
 _TABLES: WeakKeyDictionary[GroundTask, "array[int]"] = WeakKeyDictionary()
 
 
-def table_of(task: GroundTask) -> "array[int]":
-    """Made once for each task."""
-    if task not in _TABLES:
+def table_of(task: GroundTask, orbits: Orbits | None) -> "array[int]":
+    """With no orbits it is made once for each task, which may be searched from many states."""
+    if orbits or task not in _TABLES:
         sections: _Sections = [[] for _ in range(layout.SECTIONS)]
         if task.axioms:
             sections[layout.STRATA] += task.axioms.strata
         if task.numbers:
             _add_numbers(task.numbers, sections, task.problem.source)
+        if orbits:
+            sections[layout.CLASSES : layout.IMAGES + 1] = (
+                [orbits.classes],
+                [*orbits.movable],
+                [orbits.images],
+            )
+            return _packed(sections)
         _TABLES[task] = _packed(sections)
     return _TABLES[task]
 
@@ -42,7 +53,7 @@ def _pair(value: Number | None) -> tuple[int, int]:
     return (0, 0) if value is None else (value.numerator, value.denominator)
 
 
-def _add_numbers(numbers: GroundNumbers, sections: _Sections, source: str) -> None:
+def _add_numbers(numbers: "GroundNumbers", sections: _Sections, source: str) -> None:
     slots = {quantity: slot for slot, quantity in enumerate(numbers.kept)}
 
     def check(values: Iterable[Number | None]) -> None:

@@ -15,6 +15,7 @@ from foreplan.strips.ground import Column, GroundTask
 from foreplan.strips.kernels import arena as cells
 from foreplan.strips.kernels import job as jobs
 from foreplan.strips.native import MACHINE_CODE, Kernel
+from foreplan.strips.symmetry import orbits_of
 
 MEMORY = 2 << 30
 UNLIMITED = 1 << 61
@@ -68,12 +69,13 @@ def find_plan(
     """
     costs = array("q", [1]) * len(task) if count_steps else task.whole_costs
     facts, rules = len(task.facts) + len(task.ways), len(task.pre.start) - 1
+    orbits = orbits_of(task) if start is None and goal is None else None
     start = task.init if start is None else start
     table, numbers = array("q", jobs.NO_TABLE), list[int]()
-    if task.numbers or task.axioms:
+    if task.numbers or task.axioms or orbits:
         from foreplan.strips.packing import table_of, value_cells
 
-        table = table_of(task)
+        table = table_of(task, orbits)
         if task.numbers:
             goal = [*task.goal, *task.numbers.implied] if goal is None else goal
             values = task.numbers.start if values is None else values
@@ -138,7 +140,7 @@ def _ending_with(column: Column, literals: Sequence[int]) -> tuple[memoryview, m
 def _new_arena(facts: int, entries: int, memory: int) -> memoryview:
     """Address space only: the system supplies a page when it is first touched."""
     # A bound on all that the kernels take without asking, which tests hold them to.
-    fixed = 8 * (4096 + 48 * facts + 8 * entries)
+    fixed = 8 * (4096 + 64 * facts + 12 * entries)
     memory = min(memory, _container_memory() // 2)
     while True:
         try:

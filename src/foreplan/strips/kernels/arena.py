@@ -39,6 +39,13 @@ def ints(arena: Longs, length: int) -> Ints:
     return as_ints(longs(arena, (length + 1) >> 1))
 
 
+def release(arena: Longs, start: int) -> None:
+    """Give back all that was taken from this offset on."""
+    for at in range(start, arena[USED]):
+        arena[at] = 0
+    arena[USED] = start
+
+
 def has_room(arena: Longs, length: int) -> bool:
     return arena[USED] + length <= arena[CAPACITY]
 
@@ -64,6 +71,14 @@ def put(bits: Longs, index: int) -> None:
 
 def drop(bits: Longs, index: int) -> None:
     bits[index >> 6] &= ~bit(index)
+
+
+def ones(word: int) -> int:
+    count = 0
+    while word != 0:
+        word ^= bit(lowest_bit(word))
+        count += 1
+    return count
 
 
 def members(bits: Longs, words: int, found: Ints) -> int:

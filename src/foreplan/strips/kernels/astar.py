@@ -1,8 +1,8 @@
 """A* with LM-cut, looking only for plans cheaper than one in hand."""
 
-from foreplan.strips.kernels.arena import EXPANDED, WORK, copy, halted, ints, longs, take
+from foreplan.strips.kernels.arena import EXPANDED, copy, halted, longs, take
 from foreplan.strips.kernels.heap import HEAP, SIZE, pop, push
-from foreplan.strips.kernels.lmcut import lm_cut, new_cutter
+from foreplan.strips.kernels.lmcut import inherit, lm_cut, new_cutter
 from foreplan.strips.kernels.machine import Longs
 from foreplan.strips.kernels.nodes import (
     FIELDS,
@@ -13,60 +13,71 @@ from foreplan.strips.kernels.nodes import (
     path_to,
     state_of,
 )
-from foreplan.strips.kernels.task import Task, applicable, apply, successors
+from foreplan.strips.kernels.pruning import Pruning, advance, useful_steps
+from foreplan.strips.kernels.task import Task, applicable
 
 _COST = FIELDS
 _ESTIMATE = FIELDS + 1
-_JUDGED = FIELDS + 2
-_CLOSED = FIELDS + 3
+_LANDMARKS = FIELDS + 2
+"""The parent's until the node is judged, then its own."""
+_STAGE = FIELDS + 3
+
+_WAITING = 0
+_JUDGED = 1
+_CLOSED = 2
 
 
-def astar(arena: Longs, task: Task, bound: int) -> int:
+def astar(arena: Longs, task: Task, pruning: Pruning, bound: int) -> int:
     """The offset of a cheapest plan. It is 0 if none costs less than `bound`, or if halted.
 
-    A node waits under its parent's estimate and is judged only when it comes first, which spares
-    the heuristic for most of the last layer. LM-cut is not consistent, so nodes can reopen.
+    A node waits under the landmarks that it inherits and is judged only when it comes first, which
+    spares the heuristic for most of the last layer. LM-cut is not consistent, so nodes can reopen.
     """
-    cutter, nodes = new_cutter(arena, task), new_nodes(arena, task.size, _CLOSED + 1)
-    child, facts, steps = longs(arena, task.size), ints(arena, task.facts), ints(arena, task.goal)
-    heap = take(arena, HEAP)
+    cutter, child, heap = new_cutter(arena, task), longs(arena, task.size), take(arena, HEAP)
+    nodes = new_nodes(arena, task.size, _STAGE + 1, pruning.symmetry)
     root, _ = intern(arena, nodes, task.init)
-    if bound > 0:
+    if bound > 0 and root != 0:
         push(arena, heap, 0, -root)  # Negated, so that ties go to the newest node.
     while arena[heap + SIZE] > 0 and not halted(arena):
         total, node = pop(arena, heap)
         node = -node
         cost, state = arena[node + _COST], state_of(arena, nodes, node)
-        if arena[node + _CLOSED] != 0 or total != cost + arena[node + _ESTIMATE]:
+        if arena[node + _STAGE] == _CLOSED or total != cost + arena[node + _ESTIMATE]:
             continue
-        if arena[node + _JUDGED] == 0:
-            estimate = lm_cut(arena, task, cutter, state, bound - cost)
-            arena[node + _JUDGED] = cost + estimate < bound
-            if estimate > arena[node + _ESTIMATE]:
-                arena[node + _ESTIMATE] = estimate
-                if cost + estimate < bound:
-                    push(arena, heap, cost + estimate, -node)
+        if arena[node + _STAGE] == _WAITING:
+            known = inherit(arena, task, cutter, arena[node + _LANDMARKS], arena[node + OPERATOR])
+            known, arena[node + _LANDMARKS] = lm_cut(
+                arena, task, cutter, state, known, bound - cost
+            )
+            arena[node + _STAGE] = _JUDGED
+            if known > arena[node + _ESTIMATE]:
+                arena[node + _ESTIMATE] = known
+                if cost + known < bound:
+                    push(arena, heap, cost + known, -node)
                 continue
+        else:
+            known = inherit(arena, task, cutter, arena[node + _LANDMARKS], -1)
         if applicable(task, state, task.goal):
             return path_to(arena, node)
-        arena[node + _CLOSED] = 1
+        arena[node + _STAGE] = _CLOSED
         arena[EXPANDED] += 1
-        for index in range(successors(task, state, facts, steps)):
-            operator = steps[index]
-            arena[WORK] += task.effort
+        for index in range(useful_steps(arena, task, pruning, state, child, 0)):
+            operator = pruning.steps[index]
             onward = cost + task.cost[operator]
-            if onward >= bound:
-                continue
-            copy(child, state, task.size)
-            if not apply(task, child, operator):
+            # Only the part of the step's cost that landmarks have claimed can lower the estimate.
+            least = max(total, onward, cost + known + cutter.cost[operator])
+            if least >= bound or not advance(arena, task, pruning.pairs, state, operator, child):
                 continue
             other, new = intern(arena, nodes, child)
             if other == 0:
                 break
             if new or onward < arena[other + _COST]:
+                # The node may have held a symmetric state. No cheapest path has led through that.
+                copy(state_of(arena, nodes, other), child, task.size)
                 arena[other + PARENT], arena[other + OPERATOR] = node, operator
-                arena[other + _COST], arena[other + _CLOSED] = onward, 0
-                arena[other + _ESTIMATE] = max(arena[other + _ESTIMATE], total - onward)
+                arena[other + _COST], arena[other + _STAGE] = onward, _WAITING
+                arena[other + _LANDMARKS] = arena[node + _LANDMARKS]
+                arena[other + _ESTIMATE] = max(arena[other + _ESTIMATE], least - onward)
                 if onward + arena[other + _ESTIMATE] < bound:
                     push(arena, heap, onward + arena[other + _ESTIMATE], -other)
     return 0

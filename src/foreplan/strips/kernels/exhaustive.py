@@ -26,6 +26,7 @@ from foreplan.strips.kernels.nodes import (
 )
 from foreplan.strips.kernels.numbers import evaluate, is_number
 from foreplan.strips.kernels.rational import Rational, minus, plus, reduced
+from foreplan.strips.kernels.symmetry import new_symmetry
 from foreplan.strips.kernels.table import METRIC, first_cell
 from foreplan.strips.kernels.task import Task, applicable, apply, fire, successors
 
@@ -43,7 +44,7 @@ _EXTRA_STEPS = 100
 
 def best_plan(arena: Longs, task: Task, plan: int) -> int:
     """The offset of a plan that is better than the one given, or 0."""
-    nodes, numbers = new_nodes(arena, task.size, 1), task.numbers
+    nodes, numbers = new_nodes(arena, task.size, 1, new_symmetry(arena, task)), task.numbers
     child, facts, steps = longs(arena, task.size), ints(arena, task.facts), ints(arena, task.goal)
     copy(child, task.init, task.size)
     spent = 0, 1
@@ -67,7 +68,7 @@ def best_plan(arena: Longs, task: Task, plan: int) -> int:
                     if arena[way + _DEPTH] <= arena[plan] + _EXTRA_STEPS:
                         best_short = way
             arena[EXPANDED] += 1
-            count = successors(task, state, facts, steps)
+            count = successors(arena, task, state, facts, steps)
         for index in range(count):
             arena[WORK] += task.effort + 32
             copy(child, state, task.size)

@@ -10,6 +10,11 @@ PAIRS = 2
 HEAP = 3
 
 
+def packed_key(first: int, second: int, third: int) -> int:
+    """One key that sorts by three, of 7, 28 and 28 bits."""
+    return (first << 56) + (second << 28) + third
+
+
 def push(arena: Longs, heap: int, key: int, value: int) -> None:
     """If memory is full the pair is lost, and the arena says so."""
     at = arena[heap + SIZE]

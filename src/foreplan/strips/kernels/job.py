@@ -19,5 +19,5 @@ UNSOLVABLE = 1
 FOUND = 2
 CHEAPEST = 3
 
-NO_TABLE = (0,) * 16
-"""The table of a task with no numbers and no axioms: all its sections are empty."""
+NO_TABLE = (0,) * 22
+"""The table of a task with no numbers, axioms or symmetries: all its sections are empty."""

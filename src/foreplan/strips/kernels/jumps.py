@@ -3,9 +3,9 @@
 One step towards a number often leaves the estimate as it was (Scala et al., 2020).
 """
 
-from foreplan.strips.kernels.arena import WORK, copy, has, reserve, span, take
+from foreplan.strips.kernels.arena import WORK, copy, has, span
 from foreplan.strips.kernels.machine import Longs
-from foreplan.strips.kernels.nodes import FIELDS, OPERATOR, PARENT
+from foreplan.strips.kernels.nodes import new_link
 from foreplan.strips.kernels.subgoals import Subgoals
 from foreplan.strips.kernels.task import Task, applicable, apply
 
@@ -21,10 +21,7 @@ def jump(
     parent: int,
     operator: int,
 ) -> int:
-    """Go on from `state`, which the operator made of `before`, and return its last parent.
-
-    The states on the way are links in a path and no nodes, so the search may still visit them.
-    """
+    """Go on from `state`, which the operator made of `before`, and return its last parent."""
     trial = work.trial
     for _ in range(_LONGEST):
         if not _is_under_way(task, work, before, state, operator) or not applicable(
@@ -33,11 +30,10 @@ def jump(
             break
         arena[WORK] += task.effort
         copy(trial, state, task.size)
-        if not apply(task, trial, operator) or not reserve(arena, FIELDS):
+        link = new_link(arena, parent, operator) if apply(task, trial, operator) else 0
+        if link == 0:
             break
         copy(state, trial, task.size)
-        link = take(arena, FIELDS)
-        arena[link + PARENT], arena[link + OPERATOR] = parent, operator
         parent = link
     return parent
 

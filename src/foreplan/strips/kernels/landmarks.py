@@ -22,8 +22,8 @@ from foreplan.strips.kernels.arena import (
 )
 from foreplan.strips.kernels.machine import Ints, Longs, bit, lowest_bit
 from foreplan.strips.kernels.pairs import (
-    ANALYSIS_LIMIT,
     Matrix,
+    analysis_limit,
     effort_due,
     new_matrix,
     possible_after,
@@ -39,6 +39,8 @@ class Landmarks(NamedTuple):
     """For each landmark, the preconditions that all of its makers share."""
     undoes: Matrix
     """For each landmark, the goals that cannot hold just after it is made."""
+    watched: Longs
+    """All the facts that the count depends on."""
     required: Longs
     waiting: Ints
 
@@ -69,10 +71,10 @@ def find_landmarks(arena: Longs, task: Task, pairs: Matrix) -> Landmarks:
     copy(basic_goals, goals, task.words)
     for fact in range(task.basic, task.stored):
         drop(basic_goals, fact)
-    effort = 0
+    effort, limit = 0, analysis_limit(task)
     for fact in range(task.stored):
         needs.start[fact + 1] = needs.start[fact]
-        if entries == 0 or not has(facts, fact) or effort > ANALYSIS_LIMIT or arena[STOP] != 0:
+        if entries == 0 or not has(facts, fact) or effort > limit or arena[STOP] != 0:
             continue
         undone = row(undoes, fact)
         if undoes.stride != 0:
@@ -94,7 +96,14 @@ def find_landmarks(arena: Longs, task: Task, pairs: Matrix) -> Landmarks:
                     needs.items[needs.start[fact + 1]] = need
                     needs.start[fact + 1] += 1
                 shared[need] = 0
-    return Landmarks(facts, goals, needs, undoes, longs(arena, task.words), ints(arena, task.facts))
+    watched = longs(arena, task.words)
+    for at in range(task.words):
+        watched[at] = facts[at] | goals[at]
+    for place in range(needs.start[task.stored]):
+        put(watched, needs.items[place])
+    return Landmarks(
+        facts, goals, needs, undoes, watched, longs(arena, task.words), ints(arena, task.facts)
+    )
 
 
 def _propagate(arena: Longs, task: Task, labels: Matrix) -> bool:
@@ -104,16 +113,16 @@ def _propagate(arena: Longs, task: Task, labels: Matrix) -> bool:
     copy(labelled, task.init, task.words)
     for fact in range(task.stored):
         put(row(labels, fact), fact)
-    effort, sweep, last_change = 0, 0, 0
+    effort, sweep, last_change, limit = 0, 0, 0, analysis_limit(task)
     while last_change == sweep:
         sweep += 1
         # Operators are in the order of their reach, so preconditions already have labels.
         for operator in range(task.goal + 1):
-            due = effort_due(task, operator, changed_in, sweep)
+            due = effort_due(task, task.pre, operator, changed_in, sweep)
             effort += 4 + due
             if due == 0:
                 continue
-            if effort > ANALYSIS_LIMIT or arena[STOP] != 0:
+            if effort > limit or arena[STOP] != 0:
                 return False
             for at in range(task.words):
                 through[at] = 0

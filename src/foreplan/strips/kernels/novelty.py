@@ -2,15 +2,18 @@
 
 from typing import NamedTuple
 
-from foreplan.strips.kernels.arena import has, has_room, ints, longs, members, put, take
-from foreplan.strips.kernels.machine import Ints, Longs, view
+from foreplan.strips.kernels.arena import WORK, has, has_room, ints, longs, members, put, span, take
+from foreplan.strips.kernels.machine import Ints, Longs, bit, lowest_bit, view
 from foreplan.strips.kernels.numbers import value_at
 from foreplan.strips.kernels.task import Task
 
+STALE = 2
+"""The rank of a state that shows nothing new."""
+
 # Past this many words in a table, or in all of them, pairs are not tracked.
-_TABLE_LIMIT = 1 << 17
-_TOTAL_LIMIT = 1 << 23
-_NUMERIC_TABLES = 1024
+_TABLE_LIMIT = 1 << 18
+_TOTAL_LIMIT = 1 << 24
+_SPARE_TABLES = 1024
 # Values are compared in thousandths, from an origin that makes an empty cell the least.
 _ORIGIN = 1 << 60
 
@@ -32,26 +35,19 @@ def new_novelty(arena: Longs, task: Task, slots: int) -> Novelty:
 
 def _tables(task: Task) -> int:
     """Repeated steps make estimates of any size. Those that are far apart share a table."""
-    return 2 * task.facts + 1 + (_NUMERIC_TABLES if task.size > task.words else 0)
+    return 2 * task.facts + 1 + _SPARE_TABLES
 
 
 def novelty(arena: Longs, task: Task, seen: Novelty, state: Longs, estimate: int) -> int:
-    """0 if the state has a new fact, 1 if it has a new pair or a value past those seen, else 2."""
+    """0 if the state has a new fact, 1 for a new pair or a value past those seen, else STALE."""
     words = task.words
-    estimate %= _tables(task)
-    if seen.tables[estimate] == 0:
-        size = task.stored * words
-        if size > _TABLE_LIMIT or seen.spent[0] > _TOTAL_LIMIT:
-            size = 0
-        if not has_room(arena, 2 * (1 + words + size + 2 * seen.slots)):
-            return 2
-        seen.spent[0] += size
-        seen.tables[estimate] = take(arena, 1 + words + size + 2 * seen.slots)
-        arena[seen.tables[estimate]] = size
-    table = seen.tables[estimate]
+    table = _table(arena, task, seen, estimate)
+    if table == 0:
+        return STALE
     singles = view(arena, table + 1, words)
-    rank = 2
-    for index in range(members(state, words, seen.listed)):
+    rank, count = STALE, members(state, words, seen.listed)
+    arena[WORK] += count * (2 + (words >> 2 if arena[table] != 0 else 0))
+    for index in range(count):
         fact = seen.listed[index]
         if not has(singles, fact):
             put(singles, fact)
@@ -74,3 +70,41 @@ def novelty(arena: Longs, task: Task, seen: Novelty, state: Longs, estimate: int
             if height > extremes[2 * slot + side]:
                 extremes[2 * slot + side], rank = height, min(rank, 1)
     return rank
+
+
+def novelty_of_step(
+    arena: Longs, task: Task, seen: Novelty, state: Longs, estimate: int, operator: int
+) -> int:
+    """The same, if the operator's own adds are all that is new since a state of that estimate."""
+    words, table, rank = task.words, _table(arena, task, seen, estimate), STALE
+    for place in span(task.add, operator) if table != 0 else range(0):
+        fact = task.add.items[place]
+        if not has(view(arena, table + 1, words), fact):
+            put(view(arena, table + 1, words), fact)
+            rank = 0
+        partners = view(arena, table + 1 + words * (1 + fact), words)
+        for at in range(words if arena[table] != 0 else 0):
+            new = state[at] & ~partners[at]
+            partners[at] |= new
+            while new != 0:
+                other = lowest_bit(new)
+                new ^= bit(other)
+                put(view(arena, table + 1 + words * (1 + 64 * at + other), words), fact)
+                rank = min(rank, 1)
+        arena[WORK] += 4 + words
+    return rank
+
+
+def _table(arena: Longs, task: Task, seen: Novelty, estimate: int) -> int:
+    """Its offset, or 0 if there is no room for it."""
+    estimate %= _tables(task)
+    if seen.tables[estimate] == 0:
+        size = task.stored * task.words
+        if size > _TABLE_LIMIT or seen.spent[0] > _TOTAL_LIMIT:
+            size = 0
+        if not has_room(arena, 2 * (1 + task.words + size + 2 * seen.slots)):
+            return 0
+        seen.spent[0] += size
+        seen.tables[estimate] = take(arena, 1 + task.words + size + 2 * seen.slots)
+        arena[seen.tables[estimate]] = size
+    return seen.tables[estimate]

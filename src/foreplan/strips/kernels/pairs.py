@@ -1,12 +1,26 @@
-"""Which pairs of facts can hold together: h² reachability (Haslum and Geffner, 2000).
+"""Which pairs of facts can hold together on the way to the goal.
 
-Of ADL it takes the hopeful view: every choice is met, and conditional effects only add. It takes
-derived facts and comparisons to hold whenever they are needed.
+This is h² reachability (Haslum and Geffner, 2000), forwards from the start and then backwards from
+the goal (Alcázar and Torralba, 2015). Of ADL it takes the hopeful view: every choice is met, and a
+conditional effect happens or not, whichever helps. It takes derived facts and comparisons to hold
+whenever they are needed.
 """
 
 from typing import NamedTuple
 
-from foreplan.strips.kernels.arena import STOP, copy, has, has_room, ints, longs, members, put, span
+from foreplan.strips.kernels.arena import (
+    STOP,
+    Lists,
+    copy,
+    drop,
+    has,
+    has_room,
+    ints,
+    longs,
+    members,
+    put,
+    span,
+)
 from foreplan.strips.kernels.machine import Ints, Longs, view
 from foreplan.strips.kernels.task import (
     Task,
@@ -14,10 +28,9 @@ from foreplan.strips.kernels.task import (
     conditional_effects,
     is_step,
     put_adds,
+    rule_at,
 )
 
-# An analysis that needs more word operations than this is given up.
-ANALYSIS_LIMIT = 400_000_000
 _MAX_WORDS = 4_000_000
 
 
@@ -27,6 +40,22 @@ class Matrix(NamedTuple):
     cells: Longs
     stride: int
     words: int
+
+
+class Sweeps(NamedTuple):
+    """A fixed point in the making."""
+
+    pairs: Matrix
+    changed_in: Ints
+    """The last sweep in which each fact's row grew."""
+    new: Longs
+    listed: Ints
+
+
+def analysis_limit(task: Task) -> int:
+    """An analysis that needs more word operations than this is given up."""
+    entries = task.pre.start[task.goal + 1] + task.add.start[task.goal + 1]
+    return min(1_000_000 + 1000 * entries, 200_000_000)
 
 
 def new_matrix(arena: Longs, task: Task) -> Matrix:
@@ -42,71 +71,169 @@ def row(matrix: Matrix, fact: int) -> Longs:
 
 
 def possible_pairs(arena: Longs, task: Task) -> Matrix:
-    """A pair that is left out never holds. If that is too costly to find, none is left out."""
-    pairs = new_matrix(arena, task)
-    if pairs.stride != 0 and _saturate(arena, task, pairs):
-        return pairs
-    everything = longs(arena, task.words)
+    """A pair that is left out holds in no state of any plan. If that is too costly, none is."""
+    forward = _new_sweeps(arena, task)
+    if forward.pairs.stride == 0 or not _progress(arena, task, forward):
+        everything = longs(arena, task.words)
+        for at in range(task.words):
+            everything[at] = -1
+        return Matrix(everything, 0, task.words)
+    backward = _new_sweeps(arena, task)
+    finished = backward.pairs.stride != 0 and _regress(arena, task, forward.pairs, backward)
+    pairs, computed = backward.pairs if finished else forward.pairs, longs(arena, task.words)
+    for fact in range(task.basic, task.stored):
+        put(computed, fact)
+    for fact in range(task.basic):
+        _widen(row(pairs, fact), computed, forward.new, task.words)
+    return pairs
+
+
+def compatible(task: Task, pairs: Matrix, facts: Lists, operator: int, found: Longs) -> bool:
+    """Whether the operator's facts can hold together; if so `found` has what may hold with them."""
     for at in range(task.words):
-        everything[at] = -1
-    return Matrix(everything, 0, task.words)
+        found[at] = -1
+    for place in span(facts, operator):
+        if facts.items[place] < task.basic:
+            _narrow(found, row(pairs, facts.items[place]), task.words)
+    return _all_among(task, facts, operator, found)
 
 
 def possible_after(task: Task, pairs: Matrix, operator: int, found: Longs) -> bool:
     """Whether the operator can ever apply; if so `found` has what may hold after it."""
-    for at in range(task.words):
-        found[at] = -1
-    for place in span(task.pre, operator):
-        if task.pre.items[place] < task.basic:
-            others = row(pairs, task.pre.items[place])
-            for at in range(task.words):
-                found[at] &= others[at]
-    for place in span(task.pre, operator):
-        if task.pre.items[place] < task.basic and not has(found, task.pre.items[place]):
-            return False
+    if not compatible(task, pairs, task.pre, operator, found):
+        return False
     change(task, found, operator)
     for place in conditional_effects(task, operator):
         put_adds(task, found, task.users.items[place])
     return True
 
 
-def effort_due(task: Task, operator: int, changed_in: Ints, sweep: int) -> int:
-    """What it takes to redo an operator in a fixed-point sweep: 0 if no precondition changed."""
+def possible_before(task: Task, pairs: Matrix, operator: int, undone: Longs, found: Longs) -> bool:
+    """Whether what the operator leaves true can hold together; if so `found` has what may have
+    held before it. `undone` is scratch.
+    """
+    for at in range(task.words):
+        undone[at] = 0
+    effects = conditional_effects(task, operator)
+    for turn in range(effects.start - 1, effects.stop):
+        for place in span(task.delete, rule_at(task, operator, effects, turn)):
+            if task.delete.items[place] < task.basic:
+                put(undone, task.delete.items[place])
+    if not compatible(task, pairs, task.add, operator, found):
+        return False
     for place in span(task.pre, operator):
-        if changed_in[task.pre.items[place]] >= sweep - 1:
+        if task.pre.items[place] < task.basic and not has(undone, task.pre.items[place]):
+            _narrow(found, row(pairs, task.pre.items[place]), task.words)
+    for at in range(task.words):
+        found[at] |= undone[at]
+    return _all_among(task, task.pre, operator, found)
+
+
+def effort_due(task: Task, facts: Lists, operator: int, changed_in: Ints, sweep: int) -> int:
+    """What it takes to redo an operator in a fixed-point sweep: 0 if none of its facts changed."""
+    for place in span(facts, operator):
+        if changed_in[facts.items[place]] >= sweep - 1:
             return task.words * (len(span(task.pre, operator)) + len(span(task.add, operator)))
     return 0
 
 
-def _saturate(arena: Longs, task: Task, pairs: Matrix) -> bool:
-    after, new = longs(arena, task.words), longs(arena, task.words)
-    listed, changed_in = ints(arena, task.facts), ints(arena, task.facts)
-    for index in range(members(task.init, task.words, listed)):
-        copy(row(pairs, listed[index]), task.init, task.words)
-    effort, sweep, last_change = 0, 0, 0
+def _new_sweeps(arena: Longs, task: Task) -> Sweeps:
+    facts = task.facts
+    pairs = new_matrix(arena, task)
+    return Sweeps(pairs, ints(arena, facts), longs(arena, task.words), ints(arena, facts))
+
+
+def _progress(arena: Longs, task: Task, work: Sweeps) -> bool:
+    """The pairs that can be reached from the start. False if that is too costly."""
+    pairs, after = work.pairs, longs(arena, task.words)
+    for index in range(members(task.init, task.words, work.listed)):
+        copy(row(pairs, work.listed[index]), task.init, task.words)
+    effort, sweep, last_change, limit = 0, 0, 0, analysis_limit(task)
     while last_change == sweep:
         sweep += 1
         for operator in range(task.goal):
-            due = effort_due(task, operator, changed_in, sweep)
+            due = effort_due(task, task.pre, operator, work.changed_in, sweep)
             effort += 4 + due
             if due == 0:
                 continue
-            if effort > ANALYSIS_LIMIT or arena[STOP] != 0:
+            if effort > limit or arena[STOP] != 0:
                 return False
             if not is_step(task, operator) or not possible_after(task, pairs, operator, after):
                 continue
             effects = conditional_effects(task, operator)
             effort += 2 * task.words * len(effects)
             for turn in range(effects.start - 1, effects.stop):
-                rule = operator if turn < effects.start else task.users.items[turn]
-                for place in span(task.add, rule):
-                    made = task.add.items[place]
-                    if made < task.basic and _widen(row(pairs, made), after, new, task.words):
-                        changed_in[made] = last_change = sweep
-                        for index in range(members(new, task.words, listed)):
-                            put(row(pairs, listed[index]), made)
-                            changed_in[listed[index]] = sweep
+                for place in span(task.add, rule_at(task, operator, effects, turn)):
+                    if task.add.items[place] < task.basic:
+                        new = _pair_up(work, task.add.items[place], after, sweep)
+                        effort, last_change = effort + 4 * new, sweep if new > 0 else last_change
     return True
+
+
+def _regress(arena: Longs, task: Task, reached: Matrix, work: Sweeps) -> bool:
+    """Of the `reached` pairs, those from which the goal can be. False if that is too costly."""
+    pairs, words = work.pairs, task.words
+    before, allowed, undone = longs(arena, words), longs(arena, words), longs(arena, words)
+    if not compatible(task, reached, task.pre, task.goal, before):
+        return True
+    for fact in range(task.basic, 64 * words):
+        drop(before, fact)
+    for index in range(members(before, words, work.listed)):
+        copy(row(pairs, work.listed[index]), before, words)
+        _narrow(row(pairs, work.listed[index]), row(reached, work.listed[index]), words)
+    effort, sweep, last_change, limit = 0, 0, 0, analysis_limit(task)
+    while last_change == sweep:
+        sweep += 1
+        for operator in range(task.goal - 1, -1, -1):
+            due = effort_due(task, task.add, operator, work.changed_in, sweep)
+            due = due or effort_due(task, task.pre, operator, work.changed_in, sweep)
+            effort += 8 + 2 * due
+            if due == 0 or not is_step(task, operator):
+                continue
+            if effort > limit or arena[STOP] != 0:
+                return False
+            if not possible_before(task, pairs, operator, undone, before):
+                continue
+            if not compatible(task, reached, task.pre, operator, allowed):
+                continue
+            _narrow(before, allowed, words)
+            _narrow(undone, before, words)
+            # A pair with no fact that the step may undo still holds after it, and so is known.
+            effects = conditional_effects(task, operator)
+            effort += 2 * words * len(effects)
+            for turn in range(effects.start - 1, effects.stop):
+                for place in span(task.delete, rule_at(task, operator, effects, turn)):
+                    fact = task.delete.items[place]
+                    if fact < task.basic and has(undone, fact):
+                        copy(allowed, before, words)
+                        _narrow(allowed, row(reached, fact), words)
+                        new = _pair_up(work, fact, allowed, sweep)
+                        effort, last_change = effort + 4 * new, sweep if new > 0 else last_change
+    return True
+
+
+def _pair_up(work: Sweeps, fact: int, partners: Longs, sweep: int) -> int:
+    """Note that the fact can hold with each partner. Returns how many of those pairs are new."""
+    pairs = work.pairs
+    if not _widen(row(pairs, fact), partners, work.new, pairs.words):
+        return 0
+    work.changed_in[fact], count = sweep, members(work.new, pairs.words, work.listed)
+    for index in range(count):
+        put(row(pairs, work.listed[index]), fact)
+        work.changed_in[work.listed[index]] = sweep
+    return count
+
+
+def _all_among(task: Task, facts: Lists, operator: int, found: Longs) -> bool:
+    for place in span(facts, operator):
+        if facts.items[place] < task.basic and not has(found, facts.items[place]):
+            return False
+    return True
+
+
+def _narrow(known: Longs, allowed: Longs, words: int) -> None:
+    for at in range(words):
+        known[at] &= allowed[at]
 
 
 def _widen(known: Longs, more: Longs, new: Longs, words: int) -> bool:

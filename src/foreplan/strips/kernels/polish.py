@@ -4,7 +4,7 @@ The first search takes any kind of progress, which finds a plan soon but often a
 This one is incomplete and proves nothing.
 """
 
-from foreplan.strips.kernels.arena import EXPANDED, WORK, copy, halted, ints, longs, take
+from foreplan.strips.kernels.arena import EXPANDED, halted, longs, take
 from foreplan.strips.kernels.ff import new_relaxation, relaxed_plan
 from foreplan.strips.kernels.heap import HEAP, SIZE, pop, push
 from foreplan.strips.kernels.machine import Longs
@@ -17,7 +17,8 @@ from foreplan.strips.kernels.nodes import (
     path_to,
     state_of,
 )
-from foreplan.strips.kernels.task import Task, applicable, apply, successors
+from foreplan.strips.kernels.pruning import Pruning, advance
+from foreplan.strips.kernels.task import Task, applicable, successors
 
 _WEIGHT = 3
 
@@ -25,13 +26,13 @@ _COST = FIELDS
 _STEPS = FIELDS + 1
 
 
-def cheaper_plan(arena: Longs, task: Task, bound: int) -> int:
+def cheaper_plan(arena: Longs, task: Task, pruning: Pruning, bound: int) -> int:
     """The offset of a plan that costs less than `bound`, or 0.
 
     A node waits as if its step had shortened the relaxed plan. If it has not, it waits again.
     """
-    relaxation, nodes = new_relaxation(arena, task), new_nodes(arena, task.size, _STEPS + 1)
-    child, facts, steps = longs(arena, task.size), ints(arena, task.facts), ints(arena, task.goal)
+    relaxation, child = new_relaxation(arena, task), longs(arena, task.size)
+    nodes = new_nodes(arena, task.size, _STEPS + 1, pruning.symmetry)
     heap = take(arena, HEAP)
     root, _ = intern(arena, nodes, task.init)
     push(arena, heap, 0, -root)
@@ -49,14 +50,12 @@ def cheaper_plan(arena: Longs, task: Task, bound: int) -> int:
             push(arena, heap, total, -node)
             continue
         arena[EXPANDED] += 1
-        for index in range(successors(task, state, facts, steps)):
-            operator = steps[index]
+        for index in range(successors(arena, task, state, pruning.facts, pruning.steps)):
+            operator = pruning.steps[index]
             cost = arena[node + _COST] + task.cost[operator]
             if relaxation.chosen[operator] != node or cost >= bound:
                 continue
-            arena[WORK] += task.effort
-            copy(child, state, task.size)
-            if not apply(task, child, operator):
+            if not advance(arena, task, pruning.pairs, state, operator, child):
                 continue
             other, new = intern(arena, nodes, child)
             if new:

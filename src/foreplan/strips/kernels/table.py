@@ -1,4 +1,4 @@
-"""One array that describes a task's numbers and strata: sections, each a list of records.
+"""One array for a task's numbers, strata and symmetries: sections, each a list of records.
 
 Cell `s` has the offset of section `s`. There stand the number of its records, the offset of each,
 and the offset of their end. A slot is the place of a quantity among a state's values.
@@ -22,7 +22,14 @@ METRIC = 6
 """If costs cannot express it: the sum for the last state, then the sum that each rule adds."""
 STRATA = 7
 """For each stratum, the literals of its derived facts."""
-SECTIONS = 8
+CLASSES = 8
+"""One record: for each interchangeable object, the first of its class."""
+MOVABLE = 9
+"""For each fact about such objects: its literal, the start of its block of images, and pairs of an
+object and the stride of its place in that block."""
+IMAGES = 10
+"""One record: the literals of those facts. A block has one for each choice of objects."""
+SECTIONS = 11
 
 # The kinds of update.
 ADD = 1

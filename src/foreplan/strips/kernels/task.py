@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from foreplan.strips.kernels.arena import Lists, drop, has, members, put, span
+from foreplan.strips.kernels.arena import WORK, Lists, drop, has, members, put, span
 from foreplan.strips.kernels.axioms import Axioms, derive
 from foreplan.strips.kernels.machine import Ints, Longs
 from foreplan.strips.kernels.numbers import Numbers, compare, update
@@ -105,6 +105,11 @@ def conditional_effects(task: Task, operator: int) -> range:
     return range(0)
 
 
+def rule_at(task: Task, operator: int, effects: range, place: int) -> int:
+    """One of the operator's conditional effects, or at the place before them the operator."""
+    return operator if place < effects.start else task.users.items[place]
+
+
 def fire(task: Task, state: Longs, operator: int) -> int:
     """List the operator and its conditional effects that fire in `task.firing`, and count them."""
     task.firing[0], size = operator, 1
@@ -149,10 +154,11 @@ def put_adds(task: Task, state: Longs, operator: int) -> None:
             put(state, task.add.items[at])
 
 
-def successors(task: Task, state: Longs, scratch: Ints, found: Ints) -> int:
+def successors(arena: Longs, task: Task, state: Longs, scratch: Ints, found: Ints) -> int:
     """List the applicable operators in `found`, and return how many there are."""
     size = 0
     for index in range(members(state, task.words, scratch)):
+        arena[WORK] += 1 + 2 * len(span(task.watchers, scratch[index]))
         for at in span(task.watchers, scratch[index]):
             if applicable(task, state, task.watchers.items[at]):
                 found[size] = task.watchers.items[at]
