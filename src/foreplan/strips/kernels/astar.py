@@ -2,7 +2,7 @@
 
 from foreplan.strips.kernels.arena import EXPANDED, copy, halted, longs, take
 from foreplan.strips.kernels.heap import HEAP, SIZE, pop, push
-from foreplan.strips.kernels.lmcut import inherit, lm_cut, new_cutter
+from foreplan.strips.kernels.lmcut import choose_tie_breaking, inherit, lm_cut, new_cutter
 from foreplan.strips.kernels.machine import Longs
 from foreplan.strips.kernels.nodes import (
     FIELDS,
@@ -26,6 +26,8 @@ _WAITING = 0
 _JUDGED = 1
 _CLOSED = 2
 
+_NODE_BITS = 36
+
 
 def astar(arena: Longs, task: Task, pruning: Pruning, bound: int) -> int:
     """The offset of a cheapest plan. It is 0 if none costs less than `bound`, or if halted.
@@ -35,12 +37,13 @@ def astar(arena: Longs, task: Task, pruning: Pruning, bound: int) -> int:
     """
     cutter, child, heap = new_cutter(arena, task), longs(arena, task.size), take(arena, HEAP)
     nodes = new_nodes(arena, task.size, _STAGE + 1, pruning.symmetry)
+    choose_tie_breaking(arena, task, cutter, bound)
     root, _ = intern(arena, nodes, task.init)
-    if bound > 0 and root != 0:
-        push(arena, heap, 0, -root)  # Negated, so that ties go to the newest node.
+    if root != 0:
+        _queue(arena, heap, root, bound)
     while arena[heap + SIZE] > 0 and not halted(arena):
-        total, node = pop(arena, heap)
-        node = -node
+        total, rank = pop(arena, heap)
+        node = -rank & ((1 << _NODE_BITS) - 1)
         cost, state = arena[node + _COST], state_of(arena, nodes, node)
         if arena[node + _STAGE] == _CLOSED or total != cost + arena[node + _ESTIMATE]:
             continue
@@ -52,8 +55,7 @@ def astar(arena: Longs, task: Task, pruning: Pruning, bound: int) -> int:
             arena[node + _STAGE] = _JUDGED
             if known > arena[node + _ESTIMATE]:
                 arena[node + _ESTIMATE] = known
-                if cost + known < bound:
-                    push(arena, heap, cost + known, -node)
+                _queue(arena, heap, node, bound)
                 continue
         else:
             known = inherit(arena, task, cutter, arena[node + _LANDMARKS], -1)
@@ -78,6 +80,13 @@ def astar(arena: Longs, task: Task, pruning: Pruning, bound: int) -> int:
                 arena[other + _COST], arena[other + _STAGE] = onward, _WAITING
                 arena[other + _LANDMARKS] = arena[node + _LANDMARKS]
                 arena[other + _ESTIMATE] = max(arena[other + _ESTIMATE], least - onward)
-                if onward + arena[other + _ESTIMATE] < bound:
-                    push(arena, heap, onward + arena[other + _ESTIMATE], -other)
+                _queue(arena, heap, other, bound)
     return 0
+
+
+def _queue(arena: Longs, heap: int, node: int, bound: int) -> None:
+    """Ties go to the node with the most behind it, and then to the newest."""
+    cost = arena[node + _COST]
+    if cost + arena[node + _ESTIMATE] < bound:
+        rank = (min(cost, 1 << 24) << _NODE_BITS) + node
+        push(arena, heap, cost + arena[node + _ESTIMATE], -rank)

@@ -10,6 +10,7 @@ from foreplan.strips.kernels.arena import (
     CAPACITY,
     INFINITE,
     WORK,
+    WORK_LIMIT,
     copy,
     halted,
     has_room,
@@ -29,6 +30,8 @@ _PRICE = 0
 _SIZE = 1
 _OPERATORS = 2
 
+_ORDERS = 6
+
 
 class Cutter(NamedTuple):
     cost: Longs
@@ -37,6 +40,8 @@ class Cutter(NamedTuple):
     lacking: Ints
     supporter: Ints
     """Each operator's costliest precondition, or -1 if it is out of reach."""
+    priority: Longs
+    """Of equally costly preconditions, the one with the highest is the supporter."""
     distance: Longs
     zone: Longs
     """For each fact, the last cut in which the goal was free from it."""
@@ -61,12 +66,33 @@ def new_cutter(arena: Longs, task: Task) -> Cutter:
         ints(arena, operators),
         longs(arena, facts),
         longs(arena, facts),
+        longs(arena, facts),
         longs(arena, operators),
         ints(arena, facts),
         ints(arena, operators),
         longs(arena, operators + 1),
         take(arena, HEAP),
     )
+
+
+def choose_tie_breaking(arena: Longs, task: Task, work: Cutter, enough: int) -> None:
+    """Keep the order of supporters that gives the start the highest bound. None is best always."""
+    best, highest, until = 0, -1, arena[WORK] + (arena[WORK_LIMIT] - arena[WORK]) // 16
+    for order in range(_ORDERS):
+        if arena[WORK] >= until or highest >= enough:
+            break
+        _prioritise(task, work, order)
+        bound, _ = lm_cut(arena, task, work, task.init, inherit(arena, task, work, 0, -1), enough)
+        if bound > highest:
+            best, highest = order, bound
+    _prioritise(task, work, best)
+
+
+def _prioritise(task: Task, work: Cutter, order: int) -> None:
+    """By the number of a fact's users, or not; then by its own number. Each rising or falling."""
+    for fact in range(task.facts):
+        users = len(span(task.users, fact)) * ((order >> 1) - 1)
+        work.priority[fact] = users * task.facts + (-fact if order & 1 else fact)
 
 
 def inherit(arena: Longs, task: Task, work: Cutter, landmarks: int, step: int) -> int:
@@ -146,8 +172,10 @@ def _fire(arena: Longs, task: Task, work: Cutter, operator: int, level: int, rea
     """
     supporter = work.supporter[operator]
     for at in span(task.pre, operator):
-        if work.distance[task.pre.items[at]] > work.distance[supporter]:
-            supporter = task.pre.items[at]
+        need = task.pre.items[at]
+        lead = work.distance[need] - work.distance[supporter]
+        if lead > 0 or (lead == 0 and work.priority[need] > work.priority[supporter]):
+            supporter = need
     work.supporter[operator] = supporter
     distance = work.distance[supporter] + work.cost[operator]
     for at in span(task.add, operator):
