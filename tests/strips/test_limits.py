@@ -56,7 +56,7 @@ REFUSED = {
     "200 parameters": lambda: (domain(1500), problem()),
     "5,000,000 ground actions": lambda: (domain(5), problem(100)),
     'ground actions, reached in "a"': lambda: (
-        domain(effect="(forall (?a ?b ?c ?d) (p ?a ?b ?c ?d))"),
+        domain(effect="(forall (?a ?b ?c ?d) (and (g) (p ?a ?b ?c ?d)))"),
         problem(100),
     ),
     "too large to read into the memory": lambda: (f'{{"init": [{"[]," * 9_000_000}[]]}}',),
@@ -71,7 +71,7 @@ def test_a_refusal_names_the_limit(tmp_path, limit):
 
 
 def test_grounding_that_fills_the_memory_is_budget(tmp_path):
-    done = capped(tmp_path, (domain(4, "(p ?v0 ?v1 ?v2 ?v3)"), problem(45)), "--json")
+    done = capped(tmp_path, (domain(4, "(and (g) (p ?v0 ?v1 ?v2 ?v3))"), problem(45)), "--json")
     result = json.loads(done.stdout)
     assert (done.returncode, result["status"]) == (1, "budget")
     assert "memory" in result["reason"]

@@ -190,7 +190,7 @@ def test_a_missing_plan_is_explained(old, new, reason):
         ("(:action a :effect (increase (x) (* #t 2)))", "", "domain:2:34: unsupported PDDL"),
         ("", "(:metric minimize (z))", "problem:2:1: :init gives no value for (z)"),
         ("", "(:metric minimize (/ (x) 0))", "problem: the metric divides by zero"),
-        ("(:action a :precondition (> x 1e30) :effect (assign x 1))", "", "problem: the search"),
+        ("(:action a :precondition (> x 1e30) :effect (p))", "", "problem: the search"),
     ],
 )  # fmt: skip
 def test_bad_pddl_is_refused_with_place_and_cause(rules, metric, message):

@@ -95,9 +95,9 @@ def test_the_time_limit_stops_a_search():
 def wide_domain(objects):
     names = " ".join(f"o{n}" for n in range(objects))
     return fp.parse_problem(
-        "(define (domain d) (:predicates (p ?a ?b ?c ?d ?e))"
-        " (:action a :parameters (?a ?b ?c ?d ?e) :effect (p ?a ?b ?c ?d ?e)))",
-        f"(define (problem t) (:objects {names}) (:init) (:goal (p o1 o1 o1 o1 o1)))",
+        "(define (domain d) (:predicates (g) (p ?a ?b ?c ?d ?e))"
+        " (:action a :parameters (?a ?b ?c ?d ?e) :effect (and (g) (p ?a ?b ?c ?d ?e))))",
+        f"(define (problem t) (:objects {names}) (:init) (:goal (g)))",
     )
 
 

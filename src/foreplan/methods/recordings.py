@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator, Sequence
 
 from foreplan.core.answer import Step
+from foreplan.core.deadline import NEVER
 from foreplan.core.recording import Node, Recording, Scene
 from foreplan.core.result import Result
 from foreplan.methods.looks import FactLooks, Looks, OwnLooks, ReasoningLooks, TurnLooks, Written
 from foreplan.methods.recorder import Recorder
 from foreplan.methods.subject import OwnSubject, RuleSubject, Subject
 from foreplan.search.graph import ROOT
+from foreplan.strips.scope import is_quick_to_ground
 from foreplan.tasks.planning.turns import Episode
 from foreplan.tasks.questions.question import Question, Reasoning
 from foreplan.worlds.rules import RulesWorld
@@ -27,6 +29,8 @@ def of_plan(recorder: Recorder, subject: Subject, result: Result) -> Recording:
     scene: Scene
     if isinstance(subject, RuleSubject):
         task = subject.task
+        if task.relevance and is_quick_to_ground(task.problem):
+            subject = RuleSubject(task.problem, NEVER)  # To show the steps that cannot help too.
         name = task.problem.name  # A tool task need not have one.
         scene = {"title": os.path.basename(task.problem.source) if name == "task" else name}
         if recorder.graph is None:

@@ -15,6 +15,8 @@ class Method(NamedTuple):
     """The option that buys more search."""
     needs: str = ""
     """What it asks of a model: nothing, "scores" or "text"."""
+    goal_directed: bool = False
+    """Whether it can do without the steps that no best plan takes."""
 
     @property
     def usable(self) -> frozenset[str]:
@@ -37,8 +39,8 @@ LAYER_OPTIONS = (
 )
 
 FOR_PLANS = {
-    "auto": Method("classic.auto", "max_depth optimal"),
-    "astar": Method("classic.astar", "max_depth optimal"),
+    "auto": Method("classic.auto", "max_depth optimal", goal_directed=True),
+    "astar": Method("classic.astar", "max_depth optimal", goal_directed=True),
     "bfs": Method("classic.breadth_first", "max_depth"),
     "beam": Method("classic.beam", "max_depth width", "width"),
     "gats": Method("gats.gats", f"{_GATS} {LAYER_OPTIONS}", "iterations"),

@@ -19,7 +19,12 @@ class Run:
         self.recorder, self._call = call.recorder, call
         self.graph: Graph[Any, Any] | None = None
         self._expanded_before = 0
-        self.subject = subject_of(problem, self.deadline, self.options.get("example_steps"))
+        self.subject = subject_of(
+            problem,
+            self.deadline,
+            self.options.get("example_steps"),
+            goal_directed=call.method.goal_directed,
+        )
 
     @property
     def expanded(self) -> int:

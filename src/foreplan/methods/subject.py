@@ -55,9 +55,14 @@ class Subject(ABC):
 
 class RuleSubject(Subject):
     def __init__(
-        self, problem: RuleProblem, deadline: Deadline, example_steps: int | None = None
+        self,
+        problem: RuleProblem,
+        deadline: Deadline,
+        example_steps: int | None = None,
+        *,
+        goal_directed: bool = False,
     ) -> None:
-        self.task = GroundTask(problem, deadline)
+        self.task = GroundTask(problem, deadline, goal_directed=goal_directed)
         self._example_steps = example_steps
         self.lacks_rules = [
             name for name, one in problem.domain.actions.items() if not one.has_rules
@@ -165,10 +170,14 @@ class OwnSubject(Subject):
 
 
 def subject_of(
-    problem: object, deadline: Deadline = NEVER, example_steps: int | None = None
+    problem: object,
+    deadline: Deadline = NEVER,
+    example_steps: int | None = None,
+    *,
+    goal_directed: bool = False,
 ) -> Subject:
     if isinstance(problem, RuleProblem):
-        return RuleSubject(problem, deadline, example_steps)
+        return RuleSubject(problem, deadline, example_steps, goal_directed=goal_directed)
     return OwnSubject(problem)
 
 

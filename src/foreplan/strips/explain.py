@@ -84,12 +84,14 @@ class _Gaps:
             self.makers.setdefault((name, True), []).append(rule)
         self.truth = Truth(self.problem, self._met, self._may_compare)
 
-    def lacks(self, needs: Iterable[Condition], binding: dict[str, str]) -> Iterator[Condition]:
+    def lacks(
+        self, needs: Iterable[Condition], binding: dict[str, str], action: Action | None = None
+    ) -> Iterator[Condition]:
         for need in needs:
             if not isinstance(need, Literal):
                 self.truth.cases = 0
                 yield from self.truth.unmet([need], binding)
-            elif not self._met(literal := need.under(binding)):
+            elif not self._met(literal := need.under(binding), action):
                 yield literal
 
     def trace(self, need: Condition) -> Iterator[str]:
@@ -148,7 +150,7 @@ class _Gaps:
             else:
                 needs = (*action.precondition, *action.formulas, *effect.condition)
                 step = bound((action.name, *dict(action.parameters)), binding)
-                yield step, self.lacks(needs, binding)
+                yield step, self.lacks(needs, binding, action)
 
     def _may_compare(self, comparison: Comparison, wanted: bool) -> bool:
         assert self.task.numbers
@@ -164,7 +166,10 @@ class _Gaps:
             return f"{need} is never so"
         return f"at the start {listed(found, 5)}, and no action within reach can help"
 
-    def _met(self, need: Literal) -> bool:
+    def _met(self, need: Literal, action: Action | None = None) -> bool:
+        """False only if it is surely out of reach. Its variables are the action's."""
+        if self.task.relevance and not self.task.relevance.covers(need, action):
+            return True
         if self.task.axioms and need.atom[0] in self.problem.domain.derived:
             # Only the derived facts that some ground condition reads have rules to reach them by.
             literal = self.task.literal(need)

@@ -15,10 +15,11 @@ with no rule, which each operator that may help it is listed as adding (`strips.
 import math
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import chain, count, repeat
-from operator import or_
+from operator import itemgetter
+from struct import pack
 from typing import TYPE_CHECKING, NamedTuple
 
 from foreplan.core.deadline import NEVER, Deadline
@@ -35,6 +36,7 @@ from foreplan.domain.rules import (
 )
 from foreplan.domain.terms import Atom, bound
 from foreplan.strips.joins import Calls, Reachable, Row
+from foreplan.strips.scope import all_calls, calls_for_goal
 from foreplan.system.collector import collector_paused
 
 if TYPE_CHECKING:
@@ -44,7 +46,7 @@ if TYPE_CHECKING:
 
 # Half a million steps at this cost still sum within 64 bits.
 _MAX_COST = 2**44
-_CHUNK = 100_000
+_CHUNK = 4_000
 
 
 class Column(NamedTuple):
@@ -60,34 +62,42 @@ class Column(NamedTuple):
         self.items.extend(literals)
         self.start.append(len(self.items))
 
+    def extend(self, places: Sequence["array[int]"], operators: int) -> None:
+        """Add lists of one length, given as the literals in each place."""
+        width, end = len(places), len(self.items)
+        block = array("i", [0]) * (width * operators)
+        for place, literals in enumerate(places):
+            block[place::width] = literals
+        self.items.extend(block)
+        ends = range(end + width, len(self.items) + 1, width) if width else [end] * operators
+        self.start.extend(ends)
+
 
 class GroundTask:
-    """Every operator that might apply. Conditions on facts that never change are left out."""
+    """Every operator that might apply. Conditions on facts that never change are left out.
+
+    If `goal_directed`, it may also lack the operators that no best plan from the problem's start
+    to its goal needs. It is then of no use for another start or goal.
+    """
 
     @collector_paused()
-    def __init__(self, problem: RuleProblem, deadline: Deadline = NEVER) -> None:
+    def __init__(
+        self, problem: RuleProblem, deadline: Deadline = NEVER, *, goal_directed: bool = False
+    ) -> None:
         self.problem = problem
-        declared = [action for action in problem.domain.actions.values() if action.has_rules]
-        plain = [action for action in declared if action.is_strips and not problem.is_numeric]
-        relaxed: dict[str, list[Action]] = {}
-        if len(plain) < len(declared) or problem.domain.axioms:
-            from foreplan.strips.normal import Relaxation
-
-            relaxation = Relaxation()
-            rich = [action for action in declared if not action.is_strips or problem.is_numeric]
-            relaxed = {action.name: relaxation.add(action) for action in rich}
-            for axiom in problem.domain.axioms:
-                relaxation.add_axiom(axiom)
-            reachable = Reachable(problem, plain + relaxation.rules, deadline)
-            for predicate in relaxation.invented:
-                reachable.relations.pop(predicate, None)
-        else:
-            reachable = Reachable(problem, plain, deadline)
+        found = (calls_for_goal if goal_directed else all_calls)(problem, deadline)
+        reachable, plain, relaxed = found.reachable, found.plain, found.relaxed
+        self.relevance = found.relevance
+        """None if no operator was left out for the goal's sake."""
         self.facts: list[Atom] = [()]
         self._literals: dict[str, dict[Row, int]] = {}
+        for predicate in found.invented:
+            reachable.relations.pop(predicate, None)
         for predicate, relation in reachable.relations.items():
             self._literals[predicate] = dict(zip(relation.rows, count(2 * len(self.facts), 2)))
             self.facts += [(predicate, *row) for row in relation.rows]
+        self._lookups: dict[tuple[str, bool], dict[Row | str, int]] = {}
+        """By predicate and sign, the literals by their arguments as `itemgetter` gives them."""
         self.pre = Column(array("i", [0]), array("i"))
         self.effect = Column(array("i", [0]), array("i"))
         self.costs: list[Number] = []
@@ -203,23 +213,39 @@ class GroundTask:
     def _add_many(self, calls: Calls, rows: list[Row]) -> None:
         action, fluents = calls.action, self.problem.domain.fluents
         self._begin(action, rows)
-
-        def numbered(literal: Literal) -> Iterator[int]:
-            known = self._literals.get(literal.atom[0], {})
-            found = map(known.get, map(calls.arguments(literal.atom), rows), repeat(0))
-            return found if literal.holds else map(or_, found, repeat(1))
-
         changing = [literal for literal in action.precondition if literal.atom[0] in fluents]
-        for column, literals in (self.pre, changing), (self.effect, action.effect):
-            width, end = len(literals), len(column.items)
-            column.items.extend(chain.from_iterable(zip(*map(numbered, literals), strict=True)))
-            ends = range(end + width, len(column.items) + 1, width) if width else [end] * len(rows)
-            column.start.extend(ends)
+        numbered = {
+            literal: self._numbered(literal, calls.places(literal.atom), rows)
+            for literal in {*changing, *action.effect}
+        }
+        self.pre.extend([numbered[literal] for literal in changing], len(rows))
+        self.effect.extend([numbered[literal] for literal in action.effect], len(rows))
+        # Calls that agree in the arguments of the cost functions cost the same.
+        functions = [term for term in action.cost if isinstance(term, tuple)]
+        places = [place for term in functions for place in calls.places(term)]
         arity = len(action.parameters)
-        if self.problem.uses_costs and any(isinstance(term, tuple) for term in action.cost):
-            self.costs += [self._cost(action, row[:arity]) for row in rows]
+        if places and self.problem.uses_costs:
+            keys = list(map(itemgetter(*places), rows))
+            samples = dict(zip(keys, rows, strict=True))
+            costs = {key: self._cost(action, row[:arity]) for key, row in samples.items()}
+            self.costs += map(costs.__getitem__, keys)
         else:
             self.costs += [self._cost(action, rows[0][:arity])] * len(rows)
+
+    def _numbered(self, literal: Literal, places: Sequence[int], rows: list[Row]) -> "array[int]":
+        """The literal's number in each row, which has its arguments in these places."""
+        if not places:
+            return array("i", [self.literal(literal)]) * len(rows)
+        (predicate, *_), holds = literal
+        if (predicate, holds) not in self._lookups:
+            self._lookups[predicate, holds] = {
+                row if row[1:] else row[0]: number + (not holds)
+                for row, number in self._literals.get(predicate, {}).items()
+                if row
+            }
+        arguments = map(itemgetter(*places), rows)
+        found = map(self._lookups[predicate, holds].get, arguments, repeat(int(not holds)))
+        return array("i", pack(f"{len(rows)}i", *found))
 
     def _cost(self, action: Action, arguments: Row) -> Number:
         """The checker works costs out for itself, so that it can catch a mistake here."""

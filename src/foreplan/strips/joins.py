@@ -3,11 +3,12 @@
 Rows are handled a set at a time, so that the inner loops are the interpreter's own.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import compress
-from math import prod
-from operator import itemgetter
+from itertools import compress, filterfalse, groupby, repeat
+from math import inf, prod
+from operator import itemgetter, not_
 from typing import NamedTuple
 
 from foreplan.core.deadline import Deadline
@@ -17,7 +18,9 @@ from foreplan.domain.terms import Atom
 
 MAX_ROWS = 5_000_000
 MAX_PARAMETERS = 200
-_CHUNK = 200_000
+_CHUNK = 4_000
+_WORK_PER_NEED = 4
+"""Planning a join takes about as long for each of its atoms as making this many rows."""
 
 Row = tuple[str, ...]
 Names = tuple[str, ...]
@@ -40,11 +43,14 @@ class Relation:
 
     def extend(self, rows: Iterable[Row]) -> list[Row]:
         """Add rows, and return those that are new."""
-        new = [row for row in rows if row not in self.rows]
-        self.rows.update(dict.fromkeys(new))
+        new = list(filterfalse(self.rows.__contains__, rows))
+        self.rows.update(zip(new, repeat(None)))
         for lookup, index in self._indexes.items():
             lookup.file(new, index)
         return new
+
+    def has_each(self, rows: Iterable[Row]) -> Iterator[bool]:
+        return map(self.rows.__contains__, rows)
 
     def index(self, lookup: "_Lookup") -> dict[Row, list[Row]]:
         if lookup not in self._indexes:
@@ -86,7 +92,7 @@ def _access(columns: Names, terms: Names) -> tuple[_Lookup, Callable[[Row], Row]
 class Calls:
     """The calls of one action found so far. A row has the parameters, then the constants."""
 
-    def __init__(self, action: Action, facts: "Reachable") -> None:
+    def __init__(self, action: Action, facts: "Reachable", among: Relation | None = None) -> None:
         self.action = action
         self.rows: dict[Row, None] = {}
         self._facts = facts
@@ -102,6 +108,8 @@ class Calls:
         self._constants = tuple(term for term in terms if term not in variables)
         self._columns = variables + self._constants
         self.needs = [(facts.relation(a[0]), a[1:]) for a, holds in action.precondition if holds]
+        if among is not None:
+            self.needs.append((among, variables))
         mentioned = {term for _, arguments in self.needs for term in arguments}
         self.needs += [
             (facts.of_type(kind), (name,))
@@ -116,32 +124,39 @@ class Calls:
         ]
         self.adds = [(atom[0], self.arguments(atom)) for atom, holds in action.effect if holds]
 
+    def places(self, atom: Atom) -> tuple[int, ...]:
+        """Where a row has the atom's arguments."""
+        return tuple(map(self._columns.index, atom[1:]))
+
     def arguments(self, atom: Atom) -> Callable[[Row], Row]:
         """Gives the atom's arguments in a row."""
-        return picker(tuple(map(self._columns.index, atom[1:])))
+        return picker(self.places(atom))
 
-    def find(self, changed: int | None = None, news: Relation | None = None) -> list[Row]:
-        """The new calls; with `changed`, those in which that precondition is among `news`."""
+    def find(
+        self, changed: int | None = None, delta: Relation | None = None
+    ) -> Iterator[list[Row]]:
+        """The new calls, in pieces; with `changed`, those that have that need among `delta`."""
         needs = self.needs.copy()
-        if changed is not None and news is not None:
-            needs[changed] = (news, needs[changed][1])
-        if not all(relation.rows for relation, _ in needs):
-            return []
-        found = []
+        if changed is not None and delta is not None:
+            needs[changed] = (delta, needs[changed][1])
+        self._facts.work += len(needs)
+        for relation, _ in needs:
+            if not relation.rows:
+                return
         for rows in self._join([self._constants], self._constants, needs):
             for relation, arguments in self._forbidden:
-                rows = [row for row in rows if arguments(row) not in relation.rows]
-            new = [row for row in rows if row not in self.rows]
-            self.rows.update(dict.fromkeys(new))
-            found += new
+                rows = list(compress(rows, map(not_, relation.has_each(map(arguments, rows)))))
+            new = list(filterfalse(self.rows.__contains__, rows))
+            self.rows.update(zip(new, repeat(None)))
             self._facts.count(len(new), self.action)
-        return found
+            yield new
 
     def _join(
         self, rows: list[Row], columns: Names, needs: list[tuple[Relation, Names]]
     ) -> Iterator[list[Row]]:
         """Complete rows, in pieces small enough to keep time and memory in check."""
         self._facts.deadline.check()
+        self._facts.work += len(rows) + _WORK_PER_NEED * len(needs)
         best: tuple[float, int] | None = None
         open_needs: list[tuple[Relation, Names]] = []
         for relation, terms in needs:
@@ -151,9 +166,8 @@ class Calls:
                 growth = (len(relation.rows) / max(keys, 1), len(open_needs))
                 best = min(best or growth, growth)
                 open_needs.append((relation, terms))
-            elif not (
-                rows := list(compress(rows, map(relation.rows.__contains__, map(key, rows))))
-            ):
+            elif not (rows := list(compress(rows, relation.has_each(map(key, rows))))):
+                yield rows
                 return
         if best is None:
             yield list(map(picker(tuple(map(columns.index, self._columns))), rows))
@@ -179,21 +193,42 @@ class Calls:
 class Reachable:
     """All facts and calls that are within reach if nothing is ever deleted.
 
-    An action with no parameters is taken as within reach: the search weeds those out faster.
+    Give it rules with `add`, and work out what follows from them with `advance`.
     """
 
-    def __init__(self, problem: RuleProblem, actions: Sequence[Action], deadline: Deadline) -> None:
+    def __init__(self, problem: RuleProblem, deadline: Deadline) -> None:
         self.problem = problem
         self.deadline = deadline
         self.relations: dict[str, Relation] = {}
+        self.calls: dict[int, Calls] = {}
+        self.work = 0
+        """The effort so far, in rows."""
         self._types: dict[Type, Relation] = {}
         self._count = 0
-        given = [*problem.init, *[("=", name, name) for name in problem.objects]]
-        given += [a for one in actions if not one.parameters for a, holds in one.effect if holds]
-        for atom in given:
-            self.relation(atom[0]).rows[atom[1:]] = None
-        self.calls = {id(action): Calls(action, self) for action in actions if action.parameters}
-        self._saturate()
+        self._unjoined: deque[Calls] = deque()
+        self._pieces: Iterator[None] | None = None
+        self._users: dict[Relation, list[tuple[Calls, int]]] = {}
+        self.give(problem.init)
+        self.give(("=", name, name) for name in problem.objects)
+
+    def give(self, facts: Iterable[Atom]) -> None:
+        """Take facts as within reach, before any rule is joined."""
+        for predicate, atoms in groupby(facts, itemgetter(0)):
+            self.relation(predicate).rows.update((atom[1:], None) for atom in atoms)
+
+    def add(self, rule: Action, among: Relation | None = None) -> None:
+        """With `among`, only the calls that have those arguments count."""
+        self.calls[id(rule)] = calls = Calls(rule, self, among)
+        self._unjoined.append(calls)
+
+    def advance(self, work: float = inf) -> bool:
+        """Go on until `self.work` is past `work`. True if nothing more follows from the rules."""
+        self._pieces = self._pieces or self._saturate()
+        for _ in self._pieces:
+            if self.work > work:
+                return False
+        self._pieces = None
+        return True
 
     def rows_of(self, action: Action) -> list[Row]:
         return list(self.calls[id(action)].rows) if action.parameters else [()]
@@ -216,22 +251,26 @@ class Reachable:
                 f'actions, reached in "{action.name}".'
             )
 
-    def _saturate(self) -> None:
+    def _saturate(self) -> Iterator[None]:
+        """Semi-naive evaluation, with a pause after each piece of a join."""
         waiting: dict[str, dict[Row, None]] = {}
-        users: dict[Relation, list[tuple[Calls, int]]] = {}
 
-        def apply(calls: Calls, rows: Sequence[Row]) -> None:
-            for predicate, arguments in calls.adds if rows else ():
-                waiting.setdefault(predicate, {}).update(dict.fromkeys(map(arguments, rows)))
+        def apply(calls: Calls, pieces: Iterable[list[Row]]) -> Iterator[None]:
+            for rows in pieces:
+                for predicate, arguments in calls.adds if rows else ():
+                    added = zip(map(arguments, rows), repeat(None))
+                    waiting.setdefault(predicate, {}).update(added)
+                yield
 
-        for calls in self.calls.values():
+        while self._unjoined:
+            calls = self._unjoined.popleft()
             for place, (relation, _) in enumerate(calls.needs):
-                users.setdefault(relation, []).append((calls, place))
-            apply(calls, calls.find())
+                self._users.setdefault(relation, []).append((calls, place))
+            yield from apply(calls, calls.find())
         # One predicate at a time, so that a call is found once: when its last fact arrives.
         while waiting:
             predicate = next(iter(waiting))
             relation = self.relation(predicate)
-            news = Relation(relation.extend(waiting.pop(predicate)))
-            for calls, place in users.get(relation, ()) if news.rows else ():
-                apply(calls, calls.find(place, news))
+            delta = Relation(relation.extend(waiting.pop(predicate)))
+            for calls, place in self._users.get(relation, ()) if delta.rows else ():
+                yield from apply(calls, calls.find(place, delta))

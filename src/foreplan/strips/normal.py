@@ -121,10 +121,10 @@ class Relaxation:
             rules.append(self._rule(name, parameters + variables, needs, changes))
         return rules
 
-    def add_axiom(self, axiom: Axiom) -> None:
+    def add_axiom(self, axiom: Axiom) -> Action:
         name, parameters, body = axiom
         head = Literal((name, *dict(parameters)))
-        self._rule(name, parameters, self._conditions((body,), name), (head,))
+        return self._rule(name, parameters, self._conditions((body,), name), (head,))
 
     def _conditions(self, conditions: tuple[Condition, ...], name: str) -> list[Literal]:
         parts = parts_of(normal(Formula("and", conditions)), False)

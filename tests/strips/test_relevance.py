@@ -1,0 +1,194 @@
+"""Goal-directed grounding leaves out nothing that a plan or a proof needs."""
+
+import json
+
+import computed
+import naive
+import pytest
+from adl import adl_texts
+from hypothesis import HealthCheck, given, settings
+from samples import FERRY, TWO_CARS
+from sparse import walked_problem
+
+import foreplan as fp
+from foreplan.strips import joins, scope
+from foreplan.strips.check import check
+from foreplan.strips.ground import GroundTask
+from foreplan.strips.planner import find_plan
+
+
+@pytest.fixture
+def backward(monkeypatch):
+    """Small problems too are ground from their goal."""
+    monkeypatch.setattr(scope, "_lead", lambda problem: float("inf"))
+
+
+def steps_of(task):
+    return {task.step(operator) for operator in range(len(task))}
+
+
+FEATURES = {
+    "strips": {"formulas": False, "numeric": False, "derived": False},
+    "adl": {"formulas": True, "numeric": False, "derived": False},
+    "numeric": {"formulas": False, "numeric": True, "derived": False},
+    "derived": {"formulas": True, "numeric": False, "derived": True},
+    "all": {"formulas": True, "numeric": True, "derived": True},
+}
+SEEDS = range(60)
+
+
+@pytest.mark.parametrize("kind", FEATURES)
+def test_a_plan_without_its_irrelevant_steps_is_a_plan_and_no_worse(backward, kind):
+    dropped = kept = 0
+    for seed in SEEDS:
+        problem, walk = walked_problem(seed, **FEATURES[kind])
+        task = GroundTask(problem, goal_directed=True)
+        relevant = steps_of(task)
+        shorter = [step for step in walk if step in relevant]
+        before, after = check(problem, walk), check(problem, shorter)
+        assert (before.valid, after.valid) == (True, True), seed
+        worse = after.cost < before.cost if problem.objective.maximize else after.cost > before.cost
+        assert not worse, seed
+        outcome = find_plan(task, work=300_000, proof_work=0)
+        if outcome.plan is None:
+            assert not outcome.proved, seed
+        else:
+            assert check(problem, map(task.step, outcome.plan)), seed
+        dropped, kept = dropped + len(walk) - len(shorter), kept + len(shorter)
+    assert min(dropped, kept) > len(SEEDS)
+
+
+@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(naive.problems)
+def test_least_cost_equals_a_naive_searchs(backward, problem):
+    result, least = fp.solve(problem), naive.least_cost(problem)
+    assert result.cost == (least if least is None else float(least))
+    assert result.optimal or result.status == "unsolvable"
+
+
+def test_least_cost_under_adl_equals_a_naive_searchs(backward):
+    for seed in range(60):
+        result = fp.solve(problem := fp.parse_problem(*adl_texts(seed)))
+        assert result.cost == naive.least_cost(problem)
+        assert result.optimal or result.status == "unsolvable"
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+def test_the_best_metric_with_derived_facts_equals_a_naive_searchs(backward, numeric):
+    for seed in range(100, 125):
+        _, problem, graph = computed.computed_problem(seed, numeric=numeric, derived=True)
+        result, best = fp.solve(problem), computed.best_metric(problem, graph)
+        if best != "unbounded":
+            assert result.cost == (best if best is None else float(best))
+        assert (result.optimal or result.status == "unsolvable") == (best != "unbounded")
+
+
+def couriers(size, goal, typed=True):
+    """Any van can take any parcel of its depot, and any parcel can be insured for any town."""
+
+    def declared(**kinds):
+        return " ".join(f"?{v} - {kind}" if typed else f"?{v}" for v, kind in kinds.items())
+
+    def action(name, needs, changes, **kinds):
+        tests = "" if typed else " ".join(f"({kind} ?{v})" for v, kind in kinds.items())
+        return (
+            f"(:action {name} :parameters ({declared(**kinds)})"
+            f" :precondition (and {needs} {tests}) :effect (and {changes}))"
+        )
+
+    cargo = {"p": "parcel", "v": "van", "t": "town"}
+    domain = f"""(define (domain couriers) (:types parcel van town)
+      (:predicates (at ?x ?t) (in ?p ?v) (insured ?p ?t) (fragile ?p) (parcel ?x) (van ?x)
+        (town ?x))
+      {action("drive", "(at ?v ?a)", "(not (at ?v ?a)) (at ?v ?b)", v="van", a="town", b="town")}
+      {action("load", "(at ?p ?t) (at ?v ?t)", "(not (at ?p ?t)) (in ?p ?v)", **cargo)}
+      {action("drop", "(in ?p ?v) (at ?v ?t)", "(not (in ?p ?v)) (at ?p ?t)", **cargo)}
+      {action("insure", "(fragile ?p)", "(insured ?p ?t)", p="parcel", t="town")})"""
+    names = {
+        kind: [f"{kind[0]}{n}" for n in range(count)]
+        for kind, count in (("parcel", size), ("van", 2), ("town", 10))
+    }
+    init = [
+        f"(at {name} t{n % 10})" for kind in ("parcel", "van") for n, name in enumerate(names[kind])
+    ]
+    init += [f"(fragile {name})" for name in names["parcel"][::2]]
+    init += [] if typed else [f"({kind} {name})" for kind in names for name in names[kind]]
+    objects = " ".join(f"{' '.join(some)} - {kind}" for kind, some in names.items())
+    return fp.parse_problem(
+        domain, f"(define (problem t) (:objects {objects}) (:init {' '.join(init)}) (:goal {goal}))"
+    )
+
+
+@pytest.mark.parametrize("typed", [True, False])
+def test_the_size_of_the_task_does_not_grow_with_objects_that_the_goal_cannot_need(typed):
+    goal = "(and (at p2 t5) (insured p2 t5))"
+    small, large = (GroundTask(couriers(n, goal, typed), goal_directed=True) for n in (1500, 4000))
+    assert steps_of(small) == steps_of(large)
+    assert {step[1] for step in steps_of(large)} == {"p2", "v0", "v1"}
+    result = fp.solve(large.problem, optimal=True)
+    assert (result.cost, result.optimal, result.verified) == (5, True, True)
+
+
+def test_past_the_limit_on_ground_actions_the_goal_still_decides(monkeypatch):
+    monkeypatch.setattr(joins, "MAX_ROWS", 2000)
+    problem = couriers(100, "(at p2 t5)")
+    assert fp.solve(problem).cost == 4
+    with pytest.raises(fp.InputError, match="limit of 2,000 ground actions"):
+        fp.solve(problem, "bfs")
+
+
+def test_a_small_problem_is_not_analysed():
+    assert GroundTask(couriers(5, "(at p2 t5)"), goal_directed=True).relevance is None
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        lambda: couriers(4, "(and (insured p1 t5) (insured p3 t5))"),
+        lambda: couriers(4, "(and (at p1 t5) (at p1 t6))"),
+        lambda: couriers(4, "(not (fragile p2))", typed=False),
+        lambda: fp.parse_problem(
+            FERRY.read_text(), TWO_CARS.read_text().replace("(at taxi south) ", "")
+        ),
+    ],
+)
+def test_the_reason_for_no_plan_is_the_one_that_the_whole_task_gives(backward, problem):
+    result = fp.solve(problem())
+    assert (result.status, result.reason) == ("unsolvable", fp.solve(problem(), "gats").reason)
+
+
+def test_a_reason_does_not_blame_a_need_that_was_never_followed(backward):
+    problem = fp.parse_problem(
+        """(define (domain d) (:predicates (sent) (stamp ?s) (licence) (sealed) (paper ?s))
+          (:action send :parameters (?s) :precondition (and (stamp ?s) (sealed)) :effect (sent))
+          (:action print :parameters (?s) :precondition (paper ?s) :effect (stamp ?s))
+          (:action seal :precondition (licence) :effect (sealed)))""",
+        "(define (problem t) (:objects a) (:init (paper a)) (:goal (sent)))",
+    )
+    assert "(send ?s) needs (sealed); (seal) needs (licence)" in fp.solve(problem).reason
+
+
+def workshop(*others):
+    """Melting and casting go round in a circle, and never make the third ingot."""
+    tools = [
+        {"name": "melt", "pre": ["ingots >= 1"], "changes": ["ingots -= 1", "drops += 9"]},
+        {"name": "cast", "pre": ["drops >= 9"], "changes": ["ingots += 1", "drops -= 9"]},
+        {"name": "forge", "pre": ["ingots >= 3", "cash >= 1"], "add": ["axe"]},
+        *others,
+    ]
+    init = ["ingots = 2", "drops = 0", "cash = 5", "logs = 0"]
+    return fp.parse_problem(json.dumps({"init": init, "goal": ["axe"], "actions": tools}))
+
+
+def test_steps_that_only_move_numbers_the_wrong_way_do_not_hold_up_a_proof():
+    fell = {"name": "fell", "changes": ["logs += 1", "cash -= 1"]}
+    burn = {"name": "burn", "pre": ["logs >= 1"], "changes": ["logs -= 1"]}
+    assert fp.solve(workshop(fell, burn), time_limit=5).status == "unsolvable"
+
+
+def test_a_recording_shows_the_steps_that_cannot_help_too():
+    fell = {"name": "fell", "changes": ["logs += 1"]}
+    buy = {"name": "buy", "pre": ["cash >= 1"], "changes": ["ingots += 1", "cash -= 1"]}
+    result = fp.solve(workshop(fell, buy), record=True)
+    assert result.plan == ["(buy)", "(forge)"]
+    assert "(fell)" in json.dumps(result.search["edges"])
