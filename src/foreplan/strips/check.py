@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from foreplan.core.errors import InputError
 from foreplan.core.words import counted, listed
 from foreplan.domain.rules import (
+    TOTAL_COST,
     TOTAL_TIME,
     Action,
     Assignment,
@@ -77,7 +78,7 @@ class _Replay:
     def __init__(self, problem: RuleProblem) -> None:
         self._problem, self._state = problem, set(problem.init)
         self._holds: Callable[[Atom], bool] = self._state.__contains__
-        self._spent: Number = 0
+        self._spent = problem.values.get(TOTAL_COST, 0) if problem.uses_costs else 0
         self._numbers: Valuation | None = None
         self._closure: Closure | None = None
         if problem.is_numeric:

@@ -76,12 +76,6 @@ def number(form: Form, item: int) -> Number:
     return value.numerator if value.denominator == 1 else value
 
 
-def cost_number(form: Form, item: int) -> Number:
-    if (value := number(form, item)) < 0:
-        raise form.error(f"a cost cannot be negative, and this one is {form[item]}.", item)
-    return value
-
-
 def typed_list(form: Form, start: int, types: Types | None) -> Iterator[tuple[int, str, Type]]:
     """Each name of `a b - t c`, with its place and type. Types must be in `types`, if given."""
     waiting: list[int] = []
@@ -200,8 +194,10 @@ class Scope(NamedTuple):
                 is_cost = (operator, fluent) == ("increase", TOTAL_COST) and not self.depth
                 if not is_cost or isinstance(amount, Operation) or amount == TOTAL_COST:
                     assignments.append(assignment)
+                elif isinstance(amount, tuple) or amount >= 0:
+                    cost.append(amount)
                 else:
-                    cost.append(amount if isinstance(amount, tuple) else cost_number(part, 2))
+                    assignments.append(assignment)  # A gain makes `total-cost` a numeric fluent.
             elif self._connective(part) in ("forall", "when"):
                 conditional += self._conditional(part)
             else:

@@ -28,7 +28,6 @@ from foreplan.strips.formulas import (
     Scope,
     Signatures,
     Types,
-    cost_number,
     number,
     possible,
     typed_list,
@@ -97,6 +96,8 @@ def read_problem(source: Source, domain: Domain) -> RuleProblem:
     literals, formulas = scope._replace(where=" in :goal").conditions(goal.form(1, "the goal"))
     metric = _metric(sections[":metric"], scope, values)
     uses_costs = bool(sections[":metric"])
+    if uses_costs and not metric and _has_negative_cost(domain, values):
+        metric = Metric(TOTAL_COST)  # A step may improve it, so it is judged as any other metric.
     return RuleProblem(
         name, domain, init, literals, objects, values, uses_costs, source.name,
         goal_formulas=formulas, metric=metric,
@@ -261,11 +262,15 @@ def _metric(forms: list[Form], scope: Scope, values: Mapping[Atom, Number]) -> M
     return None if metric == Metric(TOTAL_COST) else metric
 
 
+def _has_negative_cost(domain: Domain, values: Mapping[Atom, Number]) -> bool:
+    terms = [term for action in domain.actions.values() for term in action.cost]
+    functions = {term[0] for term in terms if isinstance(term, tuple)}
+    return any(value < 0 and fluent[0] in functions for fluent, value in values.items())
+
+
 def _init(
     forms: list[Form], scope: Scope, domain: Domain
 ) -> tuple[tuple[Atom, ...], Mapping[Atom, Number]]:
-    terms = [term for action in domain.actions.values() for term in action.cost]
-    costs = {term[0] for term in terms if isinstance(term, tuple)} - domain.assigned
     facts: dict[Atom, bool] = {}
     values: dict[Atom, Number] = {}
     for section in forms:
@@ -276,11 +281,7 @@ def _init(
                     notify(f'{form.source.name}: "{form[1][0]}" is no function of the domain.')
                     continue
                 atom = scope.fluent(form, 1)
-                value = (cost_number if atom[0] in costs else number)(form, 2)
-                if atom == TOTAL_COST:
-                    if value:
-                        raise form.error("(total-cost) must start at 0.", 2)
-                elif values.setdefault(atom, value) != value:
+                if values.setdefault(atom, value := number(form, 2)) != value:
                     raise form.error(f"{written(atom)} is given two different values.")
             elif form.head == "and":
                 raise form.error('":init" lists its facts with no "(and".')
@@ -288,6 +289,8 @@ def _init(
                 atom, holds = scope.basic_literal(form)
                 if facts.setdefault(atom, holds) != holds:
                     raise form.error(f"{written(atom)} is said to be both true and false.")
+    if values.get(TOTAL_COST) == 0:
+        del values[TOTAL_COST]  # That is the default.
     return tuple(atom for atom, holds in facts.items() if holds), values
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Mapping, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from foreplan.core.errors import InputError, did_you_mean
@@ -45,6 +46,34 @@ def is_plainly_numeric(text: str, supplied: Container[str]) -> bool:
     word = text.removeprefix("not ")
     is_bound = _BOUND.search(word) is not None and word not in supplied
     return is_comparison(text) and (is_bound or not _ONE_WORD.fullmatch(word))
+
+
+def names_compared(text: str) -> list[str]:
+    """The functions that a comparison reads. Empty if the text cannot be read as one."""
+    try:
+        return [atom[0] for atom in atoms_of(read_condition(text))]
+    except InputError:
+        return []
+
+
+def names_valued(texts: Sequence[str]) -> set[str]:
+    """The functions that these entries of a start would give a value."""
+    names = set()
+    for text in texts:
+        with suppress(InputError):
+            names.add(_read_value(text, is_comparison(text))[0][0])
+    return names
+
+
+def _read_value(text: str, has_sign: bool) -> tuple[Atom, Number]:
+    """From `stock(lamp) = 3`, or without the sign from `stock(lamp, 3)`."""
+    if has_sign:
+        operator, fluent, amount = read_assignment(text)
+        if operator == "assign" and isinstance(amount, Number):
+            return fluent, amount
+    elif (atom := read_pattern(text))[1:] and (value := read_number(atom[-1])) is not None:
+        return atom[:-1], value
+    raise InputError(f'expected a value such as "stock(lamp, 3)", not {text!r:.80}.')
 
 
 class RuleReader:
@@ -176,15 +205,10 @@ class RuleReader:
         return read_condition(text) if self._is_comparison(text) else read_literal(text)
 
     def _setting(self, text: str) -> tuple[Atom, Number] | None:
-        if self._is_comparison(text):
-            operator, fluent, amount = read_assignment(text)
-            if operator == "assign" and isinstance(amount, Number):
-                return fluent, amount
-        elif (atom := read_pattern(text))[0] not in self.functions:
-            return None
-        elif (value := read_number(atom[-1])) is not None:
-            return atom[:-1], value
-        raise InputError(f'expected a value such as "stock(lamp, 3)", not {text!r:.80}.')
+        has_sign = self._is_comparison(text)
+        if has_sign or read_pattern(text)[0] in self.functions:
+            return _read_value(text, has_sign)
+        return None
 
     def _fact(self, text: str, path: Path, given: Sequence[str]) -> Atom:
         if self._is_comparison(text):

@@ -1,12 +1,15 @@
 """The reader of JSON tool tasks."""
 
 import math
+import re
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import islice
 from typing import Annotated
 
 import msgspec
 
+from foreplan.core.notices import notify
 from foreplan.core.words import printable
 from foreplan.domain.rules import Action, Domain, Literal, RuleProblem, Type, Variables, split
 from foreplan.domain.terms import Atom, is_word
@@ -14,6 +17,8 @@ from foreplan.system.files import Source
 from foreplan.system.jsonfile import error_at, read_json
 
 Name = Annotated[str, msgspec.Meta(min_length=1)]
+
+_RELATION = re.compile("[<>=]")
 
 
 class _Tool(msgspec.Struct, forbid_unknown_fields=True):
@@ -54,10 +59,11 @@ class _Vocabulary(msgspec.Struct):
 
 
 def read_tool_task(source: Source) -> RuleProblem:
-    """Facts are plain names, unless the task has parameters, changes or derived facts."""
+    """Facts are plain names, unless the task has parameters, changes, derived facts or values."""
     task = read_json(source, _Task)
     has_changes = any(tool.changes for tool in task.actions)
-    if has_changes or task.derived or any(tool.parameters for tool in task.actions):
+    has_parameters = any(tool.parameters for tool in task.actions)
+    if has_changes or task.derived or has_parameters or _compares_values(source, task):
         return _structured(source, task, has_changes)
     mentioned: dict[str, tuple[Type, ...]] = {}
     if not all(tool.has_rules for tool in task.actions):
@@ -75,12 +81,44 @@ def read_tool_task(source: Source) -> RuleProblem:
     return RuleProblem(str(task.id), domain, init, goal, source=source.name)
 
 
+def _compares_values(source: Source, task: _Task) -> bool:
+    """Whether a condition compares values that the start gives.
+
+    A text that the start or a tool supplies word for word is a fact, whatever it looks like.
+    """
+    needed = [*task.goal, *[text for tool in task.actions for text in tool.pre or ()]]
+    if not _RELATION.search("".join(needed)):
+        return False
+    from foreplan.strips.toolrules import is_plainly_numeric, names_compared, names_valued
+
+    supplied, valued = _supplied(task), names_valued(task.init)
+    comparisons = {
+        text: names
+        for text in needed
+        if text not in supplied and is_plainly_numeric(text, supplied)
+        if (names := names_compared(text))
+    }
+    if any(map(valued.issuperset, comparisons.values())):
+        return True
+    for text, names in islice(comparisons.items(), 1):
+        lacking = next(name for name in names if name not in valued)
+        notify(
+            f'{source.name}: {text!r:.80} is taken as the name of a fact, since "init" gives no '
+            f'value for "{lacking}".'
+        )
+    return False
+
+
+def _supplied(task: _Task) -> set[str]:
+    return {*task.init, *[text for tool in task.actions for text in tool.add or ()]}
+
+
 def _structured(source: Source, task: _Task, has_changes: bool) -> RuleProblem:
     from foreplan.strips.toolrules import RuleReader, is_plainly_numeric
 
     vocabulary = read_json(source, _Vocabulary)
     texts = [*task.init, *task.goal, *[text for tool in task.actions for text in tool.pre or ()]]
-    supplied = {*task.init, *[text for tool in task.actions for text in tool.add or ()]}
+    supplied = _supplied(task)
     compares = any(is_plainly_numeric(text, supplied) for text in texts)
     may_count = has_changes or bool(task.derived) or compares
     reader = RuleReader(source, vocabulary.objects, vocabulary.facts, may_count)
