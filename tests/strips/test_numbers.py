@@ -15,7 +15,7 @@ from scripted import Scripted
 import foreplan as fp
 from foreplan.core.deadline import NEVER
 from foreplan.methods.subject import RuleSubject
-from foreplan.strips import planner
+from foreplan.strips import planner, tooltask
 from foreplan.strips.kernels import rational
 from foreplan.strips.load import parse_problem
 from foreplan.strips.writer import write_domain
@@ -97,7 +97,7 @@ def test_a_metric_that_improves_for_ever_has_no_best_plan():
 
 def test_a_search_over_unbounded_numbers_ends_with_budget(monkeypatch):
     monkeypatch.setitem(planner.find_plan.__kwdefaults__, "memory", 200_000)
-    assert fp.solve(small(COUNT, "(= (x) 4)")).status == "budget"
+    assert fp.solve(small(COUNT, "(= (* (x) (x)) 4)")).status == "budget"
 
 
 def test_an_overflow_withdraws_the_proof_that_there_is_no_plan():
@@ -190,7 +190,8 @@ def test_a_missing_plan_is_explained(old, new, reason):
         ("(:action a :effect (increase (x) (* #t 2)))", "", "domain:2:34: unsupported PDDL"),
         ("", "(:metric minimize (z))", "problem:2:1: :init gives no value for (z)"),
         ("", "(:metric minimize (/ (x) 0))", "problem: the metric divides by zero"),
-        ("(:action a :precondition (> x 1e30) :effect (p))", "", "problem: the search"),
+        ("(:action a :precondition (> x 1e30) :effect (and (p) (assign x 1)))", "",
+            "problem: the search"),
     ],
 )  # fmt: skip
 def test_bad_pddl_is_refused_with_place_and_cause(rules, metric, message):
@@ -304,3 +305,66 @@ def test_a_cost_too_large_for_a_float_is_reported(tmp_path):
     )
     fp.write_report(fp.solve(problem, "bfs", record=True), tmp_path / "page.html")
     assert "cost 3.23170060713e+616" in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "gain", ["decrease (total-cost) 5", "increase (total-cost) -5", "increase (total-cost) (y)"]
+)
+def test_a_negative_cost_is_a_gain_that_the_best_plan_collects(gain):
+    rules = (
+        "(:action go :effect (and (p) (increase (total-cost) 2)))"
+        f"(:action claim :precondition (not (q)) :effect (and (q) ({gain})))"
+    )
+    result = fp.solve(small(rules, "(p)", "(= (y) -5)", "(:metric minimize (total-cost))"))
+    assert (sorted(result.plan), result.cost, result.optimal) == (["(claim)", "(go)"], -3, True)
+
+
+@pytest.mark.parametrize("needs", ["", "(< (total-cost) 11)"])
+@pytest.mark.parametrize(("metric", "cost"), [("(:metric minimize (total-cost))", 12), ("", 1)])
+def test_total_cost_may_start_at_any_value(needs, metric, cost):
+    rules = f"(:action go :precondition (and {needs}) :effect (and (p) (increase (total-cost) 2)))"
+    assert fp.solve(small(rules, "(p)", "(= (total-cost) 10)", metric)).cost == cost
+    assert bool(fp.solve(small(rules, "(p)", "(= (total-cost) 11)", metric))) == (not needs)
+
+
+def test_rounded_costs_prove_no_plan_the_cheapest():
+    rules = (
+        "(:action a :effect (and (p) (increase (total-cost) (/ 1 3))))"
+        "(:action b :effect (and (p) (increase (total-cost) 0.33333333333333333)))"
+    )
+    problem = small(rules, "(p)", metric="(:metric minimize (total-cost))")
+    for method in ("auto", "gats"):
+        result = fp.solve(problem, method)
+        assert (result.verified, result.optimal) == (True, False)
+    result = fp.solve(problem, optimal=True)
+    assert (result.status, "44 bits" in result.reason) == ("budget", True)
+
+
+def test_large_costs_in_an_exact_proportion_still_give_a_proof():
+    rules = (
+        "(:action a :effect (and (p) (increase (total-cost) 2e20)))"
+        "(:action b :effect (and (p) (increase (total-cost) 1e20)))"
+    )
+    result = fp.solve(small(rules, "(p)", metric="(:metric minimize (total-cost))"))
+    assert (result.plan, result.optimal) == (["(b)"], True)
+
+
+@pytest.mark.parametrize(
+    ("init", "status", "noticed"),
+    [
+        ("cash(3)", "solved", False),
+        ("cash = 3", "solved", False),
+        ("cash = 0", "unsolvable", False),
+        ("cash >= 1", "solved", False),
+        ("money = 3", "unsolvable", True),
+    ],
+)
+def test_a_comparison_in_a_task_of_plain_names_is_never_silently_a_name(
+    monkeypatch, init, status, noticed
+):
+    said = []
+    monkeypatch.setattr(tooltask, "notify", said.append)
+    buy = {"name": "buy", "pre": ["cash >= 1"], "add": ["lamp"]}
+    problem = parse_problem(json.dumps({"init": [init], "goal": ["lamp"], "actions": [buy]}))
+    assert fp.solve(problem).status == status
+    assert ['no value for "cash"' in notice for notice in said] == [True] * noticed

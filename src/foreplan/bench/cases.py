@@ -142,5 +142,7 @@ def _find_best(problem: RuleProblem, deadline: Deadline) -> Best:
     )
     if not found.proved or found.plan is None:
         return Best(group="unsolvable") if found.proved else Best()
+    if task.costs_are_rounded:
+        return Best()
     cost = check(problem, map(task.step, found.plan)).cost
     return Best(len(found.plan), cost, counted(len(found.plan), "step"))

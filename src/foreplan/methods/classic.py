@@ -15,6 +15,8 @@ from foreplan.strips.planner import SHORT_PROOF, UNLIMITED, find_plan
 
 CHEAPEST = "the cheapest plan, proved by A*"
 BEAM_WIDTH = 5
+_ROUNDED = "the ratios of the costs do not fit 44 bits"
+_SHORT_SEARCH = 1_000_000
 
 
 def auto(run: Run) -> Result:
@@ -67,6 +69,8 @@ def beam(run: Run) -> Result:
 
 
 def _compiled(run: Run, subject: RuleSubject, optimal: bool) -> Result:
+    if subject.task.numbers and (refuted := _refuted(run, subject)) is not None:
+        return refuted
     proof_work = UNLIMITED if optimal else SHORT_PROOF
     outcome = find_plan(subject.task, proof_work=proof_work, deadline=run.deadline)
     if outcome.plan is None:
@@ -76,11 +80,28 @@ def _compiled(run: Run, subject: RuleSubject, optimal: bool) -> Result:
     if not subject.task.costs_are_metric:
         good = "a plan; not proved the best by the metric"
         best = "the best plan by the metric, proved by visiting every state"
-    result = subject.replay(outcome.plan, best if outcome.proved else good, optimal=outcome.proved)
-    if optimal and not outcome.proved:
+    proved = outcome.proved and not subject.task.costs_are_rounded
+    if outcome.proved and not proved:
+        good = f"the cheapest plan by rounded costs; not proved the cheapest, since {_ROUNDED}"
+    result = subject.replay(outcome.plan, best if proved else good, optimal=proved)
+    if optimal and not proved:
         reason = f"{run.limit(outcome)} before a plan was proved the cheapest"
+        if outcome.proved:
+            reason = f"no plan can be proved the cheapest, since {_ROUNDED}"
         result = Result("budget", f"{reason}. One of cost {result.cost} exists")
     return replace(result, expanded=outcome.expanded)
+
+
+def _refuted(run: Run, subject: RuleSubject) -> Result | None:
+    """`unsolvable` if the state equation proves it. A short search may find a plainer reason."""
+    from foreplan.strips.balance import shortage
+
+    if (reason := shortage(subject.task)) is None:
+        return None
+    outcome = find_plan(subject.task, work=_SHORT_SEARCH, deadline=run.deadline)
+    if outcome.proved and outcome.plan is None:
+        return run.no_plan(subject, outcome)
+    return Result("unsolvable", reason, expanded=outcome.expanded)
 
 
 def _within_depth(run: Run, result: Result) -> Result:

@@ -107,7 +107,7 @@ def _on_rules(run: Run, subject: RuleSubject, budget: int, name: str) -> Result:
     costs = subject.task.costs
     cost = sum(costs[walk.search.graph.action[edge]] for edge in walk.ending.path or ())
     optimal = walk.first.proved and cost == sum(costs[operator] for operator in walk.first.plan)
-    optimal &= subject.task.costs_are_metric
+    optimal &= subject.task.costs_are_metric and not subject.task.costs_are_rounded
     how = f"found by {name}; {'' if optimal else 'not '}proved the cheapest"
     return walk.reported(run.conclude(walk.ending, how, optimal=optimal))
 

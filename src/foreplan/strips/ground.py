@@ -123,7 +123,8 @@ class GroundTask:
         self.axioms: GroundAxioms | None = None
         if relaxed or problem.goal_formulas or problem.metric or problem.domain.axioms:
             self._add_adl(reachable, relaxed)
-        self.whole_costs = _whole(self.costs, problem.source)
+        self.whole_costs, self.costs_are_rounded = _whole(self.costs, problem.source)
+        """If they are, the cheapest plan by `whole_costs` may not be the cheapest."""
 
     def __len__(self) -> int:
         return len(self.costs)
@@ -265,8 +266,8 @@ class GroundTask:
         return total
 
 
-def _whole(costs: Iterable[Number], source: str) -> "array[int]":
-    """Whole numbers in the same proportion: exactly if they fit, else to nine digits or so."""
+def _whole(costs: Iterable[Number], source: str) -> tuple["array[int]", bool]:
+    """Whole numbers in the same proportion, and whether they had to be rounded to fit."""
     distinct = set(costs)
     scale: Number = math.lcm(*[cost.denominator for cost in distinct])
     if (largest := max(distinct, default=0)) * scale > _MAX_COST:
@@ -278,4 +279,5 @@ def _whole(costs: Iterable[Number], source: str) -> "array[int]":
                 "are too far apart to be compared. Keep them within nine orders of magnitude."
             )
     whole = {cost: round(cost * scale) for cost in distinct}
-    return array("q", map(whole.__getitem__, costs))
+    rounded = any(whole[cost] != cost * scale for cost in distinct)
+    return array("q", map(whole.__getitem__, costs)), rounded

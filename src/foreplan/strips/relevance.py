@@ -98,8 +98,8 @@ class Relevance:
         self._signs = SignAnalysis(problem)
         self._names = (f"({number})" for number in count())
         self._demands: dict[tuple[str, Want], dict[_Demand, str]] = {}
-        self._deferred: dict[str, Callable[[], None]] = {}
-        """For an invented predicate, what to do when it gets its first fact."""
+        self._deferred: dict[Atom, list[Callable[[], None]]] = {}
+        """What to do once a fact is found; for a predicate alone, once any of its facts is."""
         self._called: dict[str, Atom] = {}
         self._inhabited, self._type = cache(self._is_inhabited), cache(self._type_predicate)
         self._given = cache(self._given_predicate)
@@ -122,12 +122,13 @@ class Relevance:
         """Go on until past this much work in all. True if the analysis is complete."""
         reachable = self._reachable
         while reachable.advance(work):
-            if not (arisen := [name for name in self._deferred if reachable.relation(name).rows]):
+            if not (arisen := list(filter(self._has_arisen, self._deferred))):
                 return True
-            for name in arisen:
+            for atom in arisen:
                 if reachable.work > work:
                     return False
-                self._deferred.pop(name)()
+                for add_rules in self._deferred.pop(atom):
+                    add_rules()
         return False
 
     def calls(self, action: Action) -> Relation:
@@ -154,6 +155,10 @@ class Relevance:
             if free and row in self.facts(predicate).rows:
                 return True
         return (name, _TRUTH[holds]) not in self._suppliers
+
+    def _has_arisen(self, atom: Atom) -> bool:
+        rows = self.facts(atom[0]).rows
+        return atom[1:] in rows if atom[1:] else bool(rows)
 
     # What can meet each demand.
 
@@ -197,19 +202,26 @@ class Relevance:
 
     def _meet(self, demand: _Demand, predicate: str) -> None:
         """Pass a demand's objects on to each effect that it can match."""
-        for atom, scope, follow in self._suppliers[demand.name, demand.want]:
-            context, pairs = scope(), list(zip(atom[1:], demand.places, strict=True))
-            kinds = dict(context.kinds)
-            for term, place in pairs:
-                if place and term in kinds:
-                    kinds[term] |= place
-                    if not self._inhabited(kinds[term]):
-                        break
-                elif place and not self._has(place, term):
-                    break
+        for supplier in self._suppliers[demand.name, demand.want]:
+            pairs = zip(supplier.atom[1:], demand.places, strict=True)
+            demanded = (predicate, *[term for term, place in pairs if place is None])
+            match = partial(self._match, demand, demanded, supplier)
+            if any(map(is_variable, demanded)):
+                match()
             else:
-                demanded = Literal((predicate, *[term for term, place in pairs if place is None]))
-                follow(context._replace(kinds=kinds).joined([demanded]))
+                self._deferred.setdefault(demanded, []).append(match)
+
+    def _match(self, demand: _Demand, demanded: Atom, supplier: _Supplier) -> None:
+        context = supplier.scope()
+        kinds = dict(context.kinds)
+        for term, place in zip(supplier.atom[1:], demand.places, strict=True):
+            if place and term in kinds:
+                kinds[term] |= place
+                if not self._inhabited(kinds[term]):
+                    return
+            elif place and not self._has(place, term):
+                return
+        supplier.follow(context._replace(kinds=kinds).joined([Literal(demanded)]))
 
     # What a relevant call demands.
 
@@ -220,7 +232,7 @@ class Relevance:
     def _called_atom(self, action: Action) -> Atom:
         if action.name not in self._called:
             called = self._called[action.name] = (next(self._names), *dict(action.parameters))
-            self._deferred[called[0]] = partial(self._take, action)
+            self._deferred[called[:1]] = [partial(self._take, action)]
         return self._called[action.name]
 
     def _take(self, action: Action) -> None:
@@ -341,7 +353,7 @@ class Relevance:
                 known = self._demands.setdefault((name, want), {})
                 if demand not in known:
                     known[demand] = predicate = next(self._names)
-                    self._deferred[predicate] = partial(self._meet, demand, predicate)
+                    self._deferred[predicate,] = [partial(self._meet, demand, predicate)]
                 heads.append((known[demand], *[t for t in terms if not context.is_free(t)]))
         if not heads or len(context.needs) < 2:
             self._emit(context, heads)
