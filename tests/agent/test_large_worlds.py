@@ -6,7 +6,7 @@ import pytest
 from sandbox import World, machines
 
 import foreplan as fp
-from foreplan.agent import slices
+from foreplan.strips import slices
 
 
 def warehouse(seed, size):

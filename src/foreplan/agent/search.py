@@ -7,7 +7,6 @@ from enum import Enum, auto
 from foreplan.agent.arguments import free_parameters
 from foreplan.agent.candidates import ParameterCandidates
 from foreplan.agent.plans import Move
-from foreplan.agent.slices import Slice, slices
 from foreplan.agent.tools.toolbox import Inputs, Toolbox
 from foreplan.core.deadline import Deadline, OutOfBudget
 from foreplan.core.errors import InputError
@@ -27,6 +26,7 @@ from foreplan.domain.terms import (
 from foreplan.knowledge.hypothesis import Hypothesis
 from foreplan.knowledge.relevance import relevant
 from foreplan.strips.planner import UNLIMITED
+from foreplan.strips.slices import Slice, slices
 from foreplan.worlds.amended import (
     AmendedTask,
     Amendment,

@@ -75,6 +75,10 @@ def _compiled(run: Run, subject: RuleSubject, optimal: bool) -> Result:
     outcome = find_plan(subject.task, proof_work=proof_work, deadline=run.deadline)
     if outcome.plan is None:
         return run.no_plan(subject, outcome)
+    if subject.is_part:
+        share = f"{len(subject.task.problem.objects):,} of the {len(subject.problem.objects):,}"
+        how = f"a plan found among {share} objects; not proved the cheapest"
+        return replace(subject.replay(outcome.plan, how), expanded=outcome.expanded)
     good = "a good plan with its needless steps removed; not proved the cheapest"
     best = CHEAPEST
     if not subject.task.costs_are_metric:

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from foreplan.core.errors import InputError, unknown
+
+Grounds = Literal["every step", "a best plan", "some plan"]
+"""What a method needs the ground task to have."""
 
 
 class Method(NamedTuple):
@@ -15,8 +18,7 @@ class Method(NamedTuple):
     """The option that buys more search."""
     needs: str = ""
     """What it asks of a model: nothing, "scores" or "text"."""
-    goal_directed: bool = False
-    """Whether it can do without the steps that no best plan takes."""
+    grounds: Grounds = "every step"
 
     @property
     def usable(self) -> frozenset[str]:
@@ -39,8 +41,8 @@ LAYER_OPTIONS = (
 )
 
 FOR_PLANS = {
-    "auto": Method("classic.auto", "max_depth optimal", goal_directed=True),
-    "astar": Method("classic.astar", "max_depth optimal", goal_directed=True),
+    "auto": Method("classic.auto", "max_depth optimal", grounds="some plan"),
+    "astar": Method("classic.astar", "max_depth optimal", grounds="a best plan"),
     "bfs": Method("classic.breadth_first", "max_depth"),
     "beam": Method("classic.beam", "max_depth width", "width"),
     "gats": Method("gats.gats", f"{_GATS} {LAYER_OPTIONS}", "iterations"),

@@ -19,11 +19,12 @@ class Run:
         self.recorder, self._call = call.recorder, call
         self.graph: Graph[Any, Any] | None = None
         self._expanded_before = 0
+        grounds = call.method.grounds
+        is_strict = self.options.get("optimal") or self.options.get("max_depth") is not None
+        if grounds == "some plan" and is_strict:
+            grounds = "a best plan"
         self.subject = subject_of(
-            problem,
-            self.deadline,
-            self.options.get("example_steps"),
-            goal_directed=call.method.goal_directed,
+            problem, self.deadline, self.options.get("example_steps"), grounds
         )
 
     @property

@@ -11,8 +11,10 @@ from foreplan.core.result import Result
 from foreplan.core.world import Simulator
 from foreplan.domain.rules import RuleProblem, beyond_facts, written
 from foreplan.domain.terms import Atom
+from foreplan.methods.registry import Grounds
 from foreplan.strips.check import check
 from foreplan.strips.ground import GroundTask
+from foreplan.strips.scope import MANY_OBJECTS
 from foreplan.worlds.own import OwnWorld, require
 from foreplan.worlds.rules import RulesWorld
 from foreplan.worlds.values import has_identity
@@ -59,14 +61,24 @@ class RuleSubject(Subject):
         problem: RuleProblem,
         deadline: Deadline,
         example_steps: int | None = None,
-        *,
-        goal_directed: bool = False,
+        grounds: Grounds = "every step",
     ) -> None:
-        self.task = GroundTask(problem, deadline, goal_directed=goal_directed)
+        self.problem = problem
+        if grounds == "some plan" and len(problem.objects) >= MANY_OBJECTS and problem.is_strips:
+            from foreplan.strips.parts import whole_or_part
+
+            self.task = whole_or_part(problem, deadline)
+        else:
+            self.task = GroundTask(problem, deadline, goal_directed=grounds != "every step")
         self._example_steps = example_steps
         self.lacks_rules = [
             name for name, one in problem.domain.actions.items() if not one.has_rules
         ]
+
+    @property
+    def is_part(self) -> bool:
+        """Whether the task has only some of the objects, and so proves nothing."""
+        return self.task.problem is not self.problem
 
     @cached_property
     def world(self) -> RulesWorld:
@@ -108,10 +120,10 @@ class RuleSubject(Subject):
         return self.checked([self.task.step(action) for action in actions], how, optimal=optimal)
 
     def checked(self, steps: list[Atom], how: str, *, optimal: bool = False) -> Result:
-        plan, verdict = list(map(written, steps)), check(self.task.problem, steps)
+        plan, verdict = list(map(written, steps)), check(self.problem, steps)
         if not verdict:
             return _rejected(plan, verdict.reason)
-        problem = self.task.problem
+        problem = self.problem
         if not problem.uses_costs and any(one.cost for one in problem.domain.actions.values()):
             how += "; each step counts as 1, since the problem has no :metric"
         if problem.objective.maximize:
@@ -173,11 +185,10 @@ def subject_of(
     problem: object,
     deadline: Deadline = NEVER,
     example_steps: int | None = None,
-    *,
-    goal_directed: bool = False,
+    grounds: Grounds = "every step",
 ) -> Subject:
     if isinstance(problem, RuleProblem):
-        return RuleSubject(problem, deadline, example_steps, goal_directed=goal_directed)
+        return RuleSubject(problem, deadline, example_steps, grounds)
     return OwnSubject(problem)
 
 

@@ -77,15 +77,25 @@ class GroundTask:
     """Every operator that might apply. Conditions on facts that never change are left out.
 
     If `goal_directed`, it may also lack the operators that no best plan from the problem's start
-    to its goal needs. It is then of no use for another start or goal.
+    to its goal needs. It is then of no use for another start or goal. Finding those that
+    it needs raises `TooLarge` past this much `work`.
     """
 
     @collector_paused()
     def __init__(
-        self, problem: RuleProblem, deadline: Deadline = NEVER, *, goal_directed: bool = False
+        self,
+        problem: RuleProblem,
+        deadline: Deadline = NEVER,
+        *,
+        goal_directed: bool = False,
+        work: float = math.inf,
     ) -> None:
         self.problem = problem
-        found = (calls_for_goal if goal_directed else all_calls)(problem, deadline)
+        found = (
+            calls_for_goal(problem, deadline, work)
+            if goal_directed
+            else all_calls(problem, deadline)
+        )
         reachable, plain, relaxed = found.reachable, found.plain, found.relaxed
         self.relevance = found.relevance
         """None if no operator was left out for the goal's sake."""

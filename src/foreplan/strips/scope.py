@@ -11,13 +11,18 @@ from foreplan.strips.joins import Reachable, Relation
 if TYPE_CHECKING:
     from foreplan.strips.relevance import Relevance
 
+MANY_OBJECTS = 1_000
+
 # Work is counted in rows, as by `Reachable.work`.
 _TURN = 5_000
 _QUICK = 100_000
-_MANY_OBJECTS = 1_000
 _LEAD_PER_OBJECT = 4
 _LEAD_WITH_NUMBERS = 20_000
 _LEAD_PER_NUMERIC_ACTION = 200
+
+
+class TooLarge(Exception):
+    """The calls were not all found within the work that was allowed."""
 
 
 class Scope:
@@ -65,8 +70,11 @@ def all_calls(problem: RuleProblem, deadline: Deadline) -> Scope:
     return _complete(Scope(problem, deadline))
 
 
-def calls_for_goal(problem: RuleProblem, deadline: Deadline) -> Scope:
-    """Work forwards from the start and back from the goal in turns. The first to finish wins."""
+def calls_for_goal(problem: RuleProblem, deadline: Deadline, work: float = inf) -> Scope:
+    """Work forwards from the start and back from the goal in turns. The first to finish wins.
+
+    Raises `TooLarge` if neither has finished after this much `work`, besides the lead.
+    """
     lead, share = _lead(problem), _share(problem)
     backward = _Backward(problem, deadline)
     if not backward.advance(lead):
@@ -76,9 +84,11 @@ def calls_for_goal(problem: RuleProblem, deadline: Deadline) -> Scope:
             while not backward.advance(lead + share * reachable.work):
                 if reachable.advance(reachable.work + _TURN):
                     return forward
+                if reachable.work > work:
+                    raise TooLarge
         except InputError:
-            if not backward.advance(inf):
-                raise backward.refusal from None
+            if not backward.advance(lead + work):
+                raise backward.refusal or TooLarge from None
     return _complete(Scope(problem, deadline, backward.relevance))
 
 
@@ -92,7 +102,7 @@ def is_quick_to_ground(problem: RuleProblem) -> bool:
 
 def _share(problem: RuleProblem) -> float:
     """The work backwards for each unit forwards. With few objects, most are likely to matter."""
-    return min(1, len(problem.objects) / _MANY_OBJECTS) ** 2
+    return min(1, len(problem.objects) / MANY_OBJECTS) ** 2
 
 
 def _lead(problem: RuleProblem) -> float:
@@ -115,15 +125,13 @@ def _complete(scope: Scope) -> Scope:
 class _Backward:
     """The relevance analysis. It starts only when it has a turn's work, and may pass a limit."""
 
-    refusal: InputError
-
     def __init__(self, problem: RuleProblem, deadline: Deadline) -> None:
         self._problem, self._deadline = problem, deadline
-        self._refused = False
+        self.refusal: InputError | None = None
         self.relevance: Relevance | None = None
 
     def advance(self, work: float) -> bool:
-        if self._refused or work < _TURN:
+        if self.refusal or work < _TURN:
             return False
         from foreplan.strips import relevance
 
@@ -131,5 +139,5 @@ class _Backward:
             self.relevance = self.relevance or relevance.Relevance(self._problem, self._deadline)
             return self.relevance.advance(work)
         except InputError as refusal:
-            self.refusal, self._refused, self.relevance = refusal, True, None
+            self.refusal, self.relevance = refusal.with_traceback(None), None
             return False

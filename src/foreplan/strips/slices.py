@@ -1,4 +1,4 @@
-"""Goal-directed grounding: the part of a large world that a plan can have to do with.
+"""The part of a large world that a plan can have to do with.
 
 Working back from the goal through the rules picks out objects. A plan among those alone is a plan
 in the whole world too, since a rule can only speak of the objects of its call.
