@@ -192,3 +192,16 @@ def test_a_recording_shows_the_steps_that_cannot_help_too():
     result = fp.solve(workshop(fell, buy), record=True)
     assert result.plan == ["(buy)", "(forge)"]
     assert "(fell)" in json.dumps(result.search["edges"])
+
+
+def test_each_call_is_ground_once():
+    for seed in range(40):
+        task = GroundTask(walked_problem(seed, **FEATURES["strips"])[0])
+        assert len(steps_of(task)) == len(task)
+    paths = fp.parse_problem(
+        "(define (domain d) (:predicates (path ?a ?b)) (:action join :parameters (?a ?b ?c)"
+        " :precondition (and (path ?a ?b) (path ?b ?c)) :effect (path ?a ?c)))",
+        "(define (problem t) (:objects a b c d e)"
+        " (:init (path a b) (path b c) (path c d) (path d e)) (:goal (path a e)))",
+    )
+    assert len(GroundTask(paths)) == 10  # Three of the five, in their order.

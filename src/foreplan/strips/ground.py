@@ -106,8 +106,8 @@ class GroundTask:
         for predicate, relation in reachable.relations.items():
             self._literals[predicate] = dict(zip(relation.rows, count(2 * len(self.facts), 2)))
             self.facts += [(predicate, *row) for row in relation.rows]
-        self._lookups: dict[tuple[str, bool], dict[Row | str, int]] = {}
-        """By predicate and sign, the literals by their arguments as `itemgetter` gives them."""
+        self._lookups: dict[str, dict[Row | str, int]] = {}
+        """For each predicate, the literals by their arguments as `itemgetter` gives them."""
         self.pre = Column(array("i", [0]), array("i"))
         self.effect = Column(array("i", [0]), array("i"))
         self.costs: list[Number] = []
@@ -118,10 +118,9 @@ class GroundTask:
                 deadline.check()
                 self._add_one(action)
         for calls in [reachable.calls[id(action)] for action in plain if action.parameters]:
-            rows = list(calls.rows)
-            for start in range(0, len(rows), _CHUNK):
+            for start in range(0, len(calls.rows), _CHUNK):
                 deadline.check()
-                self._add_many(calls, rows[start : start + _CHUNK])
+                self._add_many(calls, calls.rows[start : start + _CHUNK])
         equal = [("=", name, name) for name in problem.objects]
         self.init = [self.literal(Literal(atom)) for atom in (*problem.init, *equal)]
         self.goal = [self.literal(literal) for literal in problem.goal]
@@ -225,12 +224,11 @@ class GroundTask:
         action, fluents = calls.action, self.problem.domain.fluents
         self._begin(action, rows)
         changing = [literal for literal in action.precondition if literal.atom[0] in fluents]
-        numbered = {
-            literal: self._numbered(literal, calls.places(literal.atom), rows)
-            for literal in {*changing, *action.effect}
-        }
-        self.pre.extend([numbered[literal] for literal in changing], len(rows))
-        self.effect.extend([numbered[literal] for literal in action.effect], len(rows))
+        atoms = {atom for atom, _ in (*changing, *action.effect)}
+        numbered = {atom: self._numbered(atom, calls.places(atom), rows) for atom in atoms}
+        for column, literals in (self.pre, changing), (self.effect, action.effect):
+            signed = [numbered[a] if holds else _absences(numbered[a]) for a, holds in literals]
+            column.extend(signed, len(rows))
         # Calls that agree in the arguments of the cost functions cost the same.
         functions = [term for term in action.cost if isinstance(term, tuple)]
         places = [place for term in functions for place in calls.places(term)]
@@ -243,19 +241,14 @@ class GroundTask:
         else:
             self.costs += [self._cost(action, rows[0][:arity])] * len(rows)
 
-    def _numbered(self, literal: Literal, places: Sequence[int], rows: list[Row]) -> "array[int]":
-        """The literal's number in each row, which has its arguments in these places."""
+    def _numbered(self, atom: Atom, places: Sequence[int], rows: list[Row]) -> "array[int]":
+        """The atom's literal in each row, which has its arguments in these places."""
         if not places:
-            return array("i", [self.literal(literal)]) * len(rows)
-        (predicate, *_), holds = literal
-        if (predicate, holds) not in self._lookups:
-            self._lookups[predicate, holds] = {
-                row if row[1:] else row[0]: number + (not holds)
-                for row, number in self._literals.get(predicate, {}).items()
-                if row
-            }
-        arguments = map(itemgetter(*places), rows)
-        found = map(self._lookups[predicate, holds].get, arguments, repeat(int(not holds)))
+            return array("i", [self.literal(Literal(atom))]) * len(rows)
+        if (predicate := atom[0]) not in self._lookups:
+            known = self._literals.get(predicate, {}).items()
+            self._lookups[predicate] = {row[0] if len(row) == 1 else row: n for row, n in known}
+        found = map(self._lookups[predicate].get, map(itemgetter(*places), rows), repeat(0))
         return array("i", pack(f"{len(rows)}i", *found))
 
     def _cost(self, action: Action, arguments: Row) -> Number:
@@ -274,6 +267,13 @@ class GroundTask:
                     f"the cost of {written((action.name, *arguments))}."
                 )
         return total
+
+
+def _absences(literals: "array[int]") -> "array[int]":
+    """Sets the lowest bit of them all at once, as one long number."""
+    ones = array("i", [1]) * len(literals)
+    bits = int.from_bytes(literals) | int.from_bytes(ones)
+    return array("i", bits.to_bytes(len(literals) * literals.itemsize))
 
 
 def _whole(costs: Iterable[Number], source: str) -> tuple["array[int]", bool]:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import compress, filterfalse, groupby, repeat
-from math import inf, prod
+from math import inf
 from operator import itemgetter, not_
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from foreplan.domain.terms import Atom
 MAX_ROWS = 5_000_000
 MAX_PARAMETERS = 200
 _CHUNK = 4_000
+_WORTH_A_SCAN = 4
 _WORK_PER_NEED = 4
 """Planning a join takes about as long for each of its atoms as making this many rows."""
 
@@ -52,16 +53,25 @@ class Relation:
     def has_each(self, rows: Iterable[Row]) -> Iterator[bool]:
         return map(self.rows.__contains__, rows)
 
+    def implies(self, terms: Names, other: "Relation", other_terms: Names) -> bool:
+        """Whether the other atom holds wherever this one does, as a type usually will."""
+        lookup, key, _ = _access(terms, other_terms)
+        return not lookup.wanted and all(other.has_each(map(key, self.rows)))
+
     def index(self, lookup: "_Lookup") -> dict[Row, list[Row]]:
-        if lookup not in self._indexes:
-            lookup.file(self.rows, self._indexes.setdefault(lookup, {}))
-        return self._indexes[lookup]
+        if (index := self._indexes.get(lookup)) is None:
+            lookup.file(self.rows, index := self._indexes.setdefault(lookup, {}))
+        return index
 
     def completer(self, known: Names, terms: Names) -> Callable[[Row], Sequence[Row]]:
         """From the values of an atom's `known` terms to the possible values of its others."""
         lookup, key, _ = _access(known, terms)
         index = self.index(lookup)
         return lambda row: index.get(key(row), ())
+
+
+_Pattern = tuple[Relation, Names]
+"""An atom, with its predicate's relation."""
 
 
 class _Lookup(NamedTuple):
@@ -94,7 +104,7 @@ class Calls:
 
     def __init__(self, action: Action, facts: "Reachable", among: Relation | None = None) -> None:
         self.action = action
-        self.rows: dict[Row, None] = {}
+        self.rows: list[Row] = []
         self._facts = facts
         variables = tuple(name for name, _ in action.parameters)
         if len(variables) > MAX_PARAMETERS:
@@ -118,10 +128,14 @@ class Calls:
         ]
         # A fact that can change may be false later, so only fixed ones rule a call out.
         self._forbidden = [
-            (facts.relation(atom[0]), self.arguments(atom))
+            (facts.relation(atom[0]), atom[1:])
             for atom, holds in action.precondition
             if not holds and atom[0] not in facts.problem.domain.fluents
         ]
+        named = set(variables)
+        self._varying = [at for at, need in enumerate(self.needs) if not named.isdisjoint(need[1])]
+        self._lacking = [need for need in self.needs if named.isdisjoint(need[1])]
+        """The needs with no variable, until they are met. Then no join looks at them again."""
         self.adds = [(atom[0], self.arguments(atom)) for atom, holds in action.effect if holds]
 
     def places(self, atom: Atom) -> tuple[int, ...]:
@@ -136,58 +150,76 @@ class Calls:
         self, changed: int | None = None, delta: Relation | None = None
     ) -> Iterator[list[Row]]:
         """The new calls, in pieces; with `changed`, those that have that need among `delta`."""
-        needs = self.needs.copy()
+        self._facts.spend(1)
+        while self._lacking:
+            relation, row = self._lacking[-1]
+            if row not in relation.rows:
+                return
+            self._lacking.pop()
+        needs = [self.needs[at] for at in self._varying]
+        excluded = self._forbidden
         if changed is not None and delta is not None:
-            needs[changed] = (delta, needs[changed][1])
-        self._facts.work += len(needs)
+            source, terms = self.needs[changed]
+            if changed in self._varying:
+                needs[self._varying.index(changed)] = (delta, terms)
+            elif terms not in delta.rows:
+                return
+            # A call that has an earlier need among the same facts was found by that one.
+            earlier = [terms for relation, terms in self.needs[:changed] if relation is source]
+            excluded = excluded + [(delta, terms) for terms in earlier]
         for relation, _ in needs:
             if not relation.rows:
                 return
-        for rows in self._join([self._constants], self._constants, needs):
-            for relation, arguments in self._forbidden:
-                rows = list(compress(rows, map(not_, relation.has_each(map(arguments, rows)))))
-            new = list(filterfalse(self.rows.__contains__, rows))
-            self.rows.update(zip(new, repeat(None)))
-            self._facts.count(len(new), self.action)
-            yield new
+        for rows in self._join([self._constants], self._constants, needs, excluded):
+            self.rows += rows
+            self._facts.count(len(rows), self.action)
+            yield rows
 
     def _join(
-        self, rows: list[Row], columns: Names, needs: list[tuple[Relation, Names]]
+        self, rows: list[Row], columns: Names, needs: list[_Pattern], excluded: list[_Pattern]
     ) -> Iterator[list[Row]]:
         """Complete rows, in pieces small enough to keep time and memory in check."""
-        self._facts.deadline.check()
-        self._facts.work += len(rows) + _WORK_PER_NEED * len(needs)
-        best: tuple[float, int] | None = None
-        open_needs: list[tuple[Relation, Names]] = []
+        self._facts.spend(len(rows) + _WORK_PER_NEED * len(needs))
+        least_growth, best, most = inf, 0, 1
+        open_needs: list[_Pattern] = []
         for relation, terms in needs:
             lookup, key, _ = _access(columns, terms)
             if lookup.wanted:
                 keys = len(relation.index(lookup)) if lookup.known else 1
-                growth = (len(relation.rows) / max(keys, 1), len(open_needs))
-                best = min(best or growth, growth)
+                if (growth := len(relation.rows) / (keys or 1)) < least_growth:
+                    least_growth, best = growth, len(open_needs)
+                most *= len(relation.rows)
                 open_needs.append((relation, terms))
             elif not (rows := list(compress(rows, relation.has_each(map(key, rows))))):
                 yield rows
                 return
-        if best is None:
-            yield list(map(picker(tuple(map(columns.index, self._columns))), rows))
+        undecided: list[_Pattern] = []
+        for relation, terms in excluded:
+            lookup, key, _ = _access(columns, terms)
+            if lookup.wanted:
+                undecided.append((relation, terms))
+            else:
+                rows = list(compress(rows, map(not_, relation.has_each(map(key, rows)))))
+        if not open_needs or not rows:
+            yield rows and list(map(picker(tuple(map(columns.index, self._columns))), rows))
             return
-        free = [term for _, terms in open_needs for term in terms]
-        if not self._forbidden and len(set(free).difference(columns)) == len(free):
-            # What is left is a plain product, so its size is known before it is made.
-            size = len(rows) * prod(len(relation.rows) for relation, _ in open_needs)
-            if size > MAX_ROWS:
-                self._facts.count(size, self.action)
-        relation, terms = open_needs.pop(best[1])
+        if (most := most * len(rows)) > MAX_ROWS and not undecided:
+            free = [term for _, terms in open_needs for term in terms]
+            if len(set(free).difference(columns)) == len(free):
+                # What is left is a plain product, so its size is known before it is made.
+                self._facts.count(most, self.action)
+        relation, terms = open_needs.pop(best)
         lookup, key, columns = _access(columns, terms)
         matches = relation.index(lookup).get
-        size = max(1, int(_CHUNK / max(best[0], 1)))
+        if len(rows) * least_growth > _WORTH_A_SCAN * len(relation.rows):
+            open_needs = [need for need in open_needs if not relation.implies(terms, *need)]
+        size = max(1, int(_CHUNK / max(least_growth, 1)))
         for start in range(0, len(rows), size):
             piece = [
                 row + rest for row in rows[start : start + size] for rest in matches(key(row), ())
             ]
             if piece:
-                yield from self._join(piece, columns, open_needs)
+                yield from self._join(piece, columns, open_needs, undecided)
 
 
 class Reachable:
@@ -231,7 +263,7 @@ class Reachable:
         return True
 
     def rows_of(self, action: Action) -> list[Row]:
-        return list(self.calls[id(action)].rows) if action.parameters else [()]
+        return self.calls[id(action)].rows if action.parameters else [()]
 
     def relation(self, predicate: str) -> Relation:
         if predicate not in self.relations:
@@ -242,6 +274,12 @@ class Reachable:
         if kind not in self._types:
             self._types[kind] = Relation((name,) for name in self.problem.members(kind))
         return self._types[kind]
+
+    def spend(self, work: int) -> None:
+        """Count work, and now and then look at the clock."""
+        before, self.work = self.work, self.work + work
+        if before >> 10 != self.work >> 10:
+            self.deadline.check()
 
     def count(self, calls: int, action: Action) -> None:
         self._count += calls

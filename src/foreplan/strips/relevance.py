@@ -37,7 +37,7 @@ from foreplan.strips.joins import Reachable, Relation
 from foreplan.strips.normal import Inequality, Junction, Node, Quantified, normal, parts_of
 from foreplan.strips.signs import BOTH, DOWN, UP, SignAnalysis, Signs
 
-_WORK_PER_RULE = 50
+_WORK_PER_RULE = 200
 
 Want = str
 """Of a fact, `true` or `false`. Of a fluent, `up`, `down`, or just a `value`."""
@@ -369,7 +369,7 @@ class Relevance:
         elif heads:
             parameters = tuple([(name, ANY) for name in bound])
             self._reachable.add(Action(owner, parameters, needs, tuple(map(Literal, heads)), ()))
-            self._reachable.work += _WORK_PER_RULE
+            self._reachable.spend(_WORK_PER_RULE)
 
     # The kinds of object that a variable can stand for.
 
