@@ -83,6 +83,57 @@ def test_the_best_metric_with_derived_facts_equals_a_naive_searchs(backward, num
         assert (result.optimal or result.status == "unsolvable") == (best != "unbounded")
 
 
+# In each, `prepare` meets no need directly, and yet the best plan takes it before `act`.
+INDIRECT = {
+    "it undoes the condition of a harmful effect": (
+        "(not (q))", "(and (g) (when (q) (not (p))))", "(and (g) (p))"),
+    "it undoes the condition of an assignment": (
+        "(not (q))", "(and (g) (when (q) (decrease (x) 1)))", "(and (g) (>= (x) 1))"),
+    "it turns the comparison of a harmful effect": (
+        "(decrease (x) 1)", "(and (g) (when (> (x) 0) (not (p))))", "(and (g) (p))"),
+    "it undoes the premise of an implication": (
+        "(not (q))", "(g)", "(and (g) (imply (q) (not (p))))"),
+    "it undoes what a fact is derived from": ("(not (q))", "(g)", "(and (g) (not (d)))"),
+    "it lowers an amount": (
+        "(decrease (y) 1)", "(and (g) (decrease (x) (y)))", "(and (g) (>= (x) 1))"),
+    "it lowers what a negative factor will scale": (
+        "(decrease (x) 2)", "(and (g) (scale-up (x) -1))", "(and (g) (>= (x) 1))"),
+    "it gives a value to a fluent that a step adds to": (
+        "(assign (z) 0)", "(and (g) (increase (z) 1))", "(g)"),
+    "it lowers a fluent with a negative factor": (
+        "(decrease (x) 2)", "(g)", "(and (g) (> (* (slope) (x)) 0))"),
+    "it lowers a divisor": ("(decrease (x) 0.5)", "(g)", "(and (g) (> (/ 1 (x)) 1))"),
+    "it adds a negative amount": ("(increase (x) (slope))", "(g)", "(and (g) (< (x) 1))"),
+    "it improves the metric": ("(decrease (total-cost) 3)", "(g)", "(g)"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("how", INDIRECT)
+def test_a_step_that_helps_indirectly_is_relevant(backward, how):
+    preparation, effect, goal = INDIRECT[how]
+    problem = fp.parse_problem(
+        "(define (domain d) (:predicates (p) (q) (d) (g) (ready))"
+        " (:functions (x) (y) (z) (slope)) (:derived (d) (q))"
+        " (:action prepare :precondition (and (not (ready)) (not (g)))"
+        f" :effect (and (ready) {preparation}))"
+        f" (:action act :precondition (not (g)) :effect {effect}))",
+        "(define (problem t) (:init (p) (q) (= (x) 1) (= (y) 1) (= (slope) -1))"
+        f" (:goal {goal}) (:metric minimize (total-cost)))",
+    )
+    assert fp.solve(problem).plan == ["(prepare)", "(act)"]
+
+
+def test_a_quantified_variable_may_have_the_name_of_an_effects(backward):
+    problem = fp.parse_problem(
+        """(define (domain d) (:predicates (key ?k) (spare ?k) (open ?k))
+          (:action cut :parameters (?k) :precondition (spare ?k) :effect (key ?k))
+          (:action unlock :precondition (exists (?k) (key ?k))
+            :effect (forall (?k) (open ?k))))""",
+        "(define (problem t) (:objects a b) (:init (spare a)) (:goal (open b)))",
+    )
+    assert fp.solve(problem).plan == ["(cut a)", "(unlock)"]
+
+
 def couriers(size, goal, typed=True):
     """Any van can take any parcel of its depot, and any parcel can be insured for any town."""
 
@@ -148,6 +199,12 @@ def test_a_small_problem_is_not_analysed():
         lambda: couriers(4, "(and (at p1 t5) (at p1 t6))"),
         lambda: couriers(4, "(not (fragile p2))", typed=False),
         lambda: fp.parse_problem(
+            "(define (domain d) (:predicates (g) (a ?x) (b ?x) (c ?x) (e ?x))"
+            " (:action go :parameters (?x) :precondition (and (a ?x) (b ?x) (c ?x)) :effect (g))"
+            " (:action make :parameters (?x) :precondition (e ?x) :effect (c ?x)))",
+            "(define (problem t) (:objects k m) (:init (a k) (b m)) (:goal (g)))",
+        ),
+        lambda: fp.parse_problem(
             FERRY.read_text(), TWO_CARS.read_text().replace("(at taxi south) ", "")
         ),
     ],
@@ -157,7 +214,8 @@ def test_the_reason_for_no_plan_is_the_one_that_the_whole_task_gives(backward, p
     assert (result.status, result.reason) == ("unsolvable", fp.solve(problem(), "gats").reason)
 
 
-def test_a_reason_does_not_blame_a_need_that_was_never_followed(backward):
+def test_a_reason_does_not_blame_a_need_that_was_never_followed(backward, monkeypatch):
+    monkeypatch.setattr(scope, "_QUICK", 0)
     problem = fp.parse_problem(
         """(define (domain d) (:predicates (sent) (stamp ?s) (licence) (sealed) (paper ?s))
           (:action send :parameters (?s) :precondition (and (stamp ?s) (sealed)) :effect (sent))

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from foreplan.core.answer import Step
 from foreplan.core.deadline import NEVER
+from foreplan.core.errors import InputError
 from foreplan.core.recording import Node, Recording, Scene
 from foreplan.core.result import Result
 from foreplan.methods.looks import FactLooks, Looks, OwnLooks, ReasoningLooks, TurnLooks, Written
@@ -30,7 +32,8 @@ def of_plan(recorder: Recorder, subject: Subject, result: Result) -> Recording:
     if isinstance(subject, RuleSubject):
         task = subject.task
         if task.relevance and is_quick_to_ground(task.problem):
-            subject = RuleSubject(task.problem, NEVER)  # To show the steps that cannot help too.
+            with suppress(InputError):  # Show the steps that cannot help too.
+                subject = RuleSubject(task.problem, NEVER)
         name = task.problem.name  # A tool task need not have one.
         scene = {"title": os.path.basename(task.problem.source) if name == "task" else name}
         if recorder.graph is None:

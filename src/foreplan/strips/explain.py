@@ -1,9 +1,11 @@
 """Why a task that is proved unsolvable has no plan, in words."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 
-from foreplan.core.deadline import Deadline
+from foreplan.core.deadline import Deadline, OutOfBudget
+from foreplan.core.errors import InputError
 from foreplan.core.words import listed
 from foreplan.domain.rules import (
     Action,
@@ -18,10 +20,13 @@ from foreplan.domain.rules import (
 from foreplan.domain.terms import Atom, bound, is_variable, unify
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.planner import find_plan
+from foreplan.strips.scope import is_quick_to_ground
 from foreplan.strips.truth import Truth
 
 _PROBE_WORK = 5_000_000
 _PROBES = 200
+_NEVER_HOLDS = 0
+"""As a goal, this literal ends a search as soon as it knows what is within reach."""
 _LINKS_SHOWN = 4
 _MAX_LINKS = 200
 
@@ -46,13 +51,20 @@ def _undefined_step(task: GroundTask) -> str:
 
 
 def _cause(task: GroundTask, reached: Sequence[int], deadline: Deadline) -> str:
-    gaps, problem = _Gaps(task, reached), task.problem
-    lost = list(dict.fromkeys(gaps.lacks((*problem.goal, *problem.goal_formulas), {})))
-    if not lost:
+    gaps = _Gaps(task, reached)
+    if not (lost := gaps.lost_goals()):
         return _Conflicts(task, deadline).explain()
+    links = list(gaps.trace(lost[0]))
+    if gaps.passed_over and is_quick_to_ground(task.problem):
+        # The whole task also knows of the needs that grounding for the goal never came to.
+        with suppress(InputError, OutOfBudget):
+            whole = GroundTask(task.problem, deadline)
+            outcome = find_plan(whole, goal=[_NEVER_HOLDS], deadline=deadline)
+            if outcome.proved and lost[0] in (gaps := _Gaps(whole, outcome.reached)).lost_goals():
+                links = list(gaps.trace(lost[0]))
     others = [str(goal) for goal in lost[1:]]
     rest = f". Nor can {listed(others, 5)} be reached" if others else ""
-    return _story(lost[0], list(gaps.trace(lost[0]))) + rest
+    return _story(lost[0], links) + rest
 
 
 def _story(goal: Condition, links: list[str]) -> str:
@@ -83,6 +95,12 @@ class _Gaps:
             rule = Action(name, parameters, (), (), ()), Effect((), (body,), ()), head
             self.makers.setdefault((name, True), []).append(rule)
         self.truth = Truth(self.problem, self._met, self._may_compare)
+        self.passed_over = False
+        """Whether a need was taken as met only because grounding did not follow it."""
+
+    def lost_goals(self) -> list[Condition]:
+        goals = (*self.problem.goal, *self.problem.goal_formulas)
+        return list(dict.fromkeys(self.lacks(goals, {})))
 
     def lacks(
         self, needs: Iterable[Condition], binding: dict[str, str], action: Action | None = None
@@ -169,6 +187,7 @@ class _Gaps:
     def _met(self, need: Literal, action: Action | None = None) -> bool:
         """False only if it is surely out of reach. Its variables are the action's."""
         if self.task.relevance and not self.task.relevance.covers(need, action):
+            self.passed_over = True
             return True
         if self.task.axioms and need.atom[0] in self.problem.domain.derived:
             # Only the derived facts that some ground condition reads have rules to reach them by.

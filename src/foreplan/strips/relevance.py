@@ -326,7 +326,7 @@ class Relevance:
             fixed = [guard for guard in tests if guard.atom[0] not in self._added]
             now = fixed or tests or [min(guards, key=rank)]
             atoms = [Literal(atom) for atom, _ in now]
-            wants = [(a, want) for a, holds in now for want in _wants(True, exact or not holds)]
+            wants = [(a, want) for a, holds in now for want in _wants(holds, exact)]
             if now[0].atom[0] in self._added:
                 context = self._demand(context, wants).joined(atoms)
             else:
