@@ -6,12 +6,12 @@ Rows are handled a set at a time, so that the inner loops are the interpreter's 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import compress, filterfalse, groupby, repeat
+from itertools import compress, filterfalse, groupby, islice, repeat
 from math import inf
 from operator import itemgetter, not_
 from typing import NamedTuple
 
-from foreplan.core.deadline import Deadline
+from foreplan.core.deadline import NEVER, Deadline
 from foreplan.core.errors import InputError
 from foreplan.domain.rules import ANY, Action, RuleProblem, Type
 from foreplan.domain.terms import Atom
@@ -42,12 +42,12 @@ class Relation:
         self.rows = dict.fromkeys(rows)
         self._indexes: dict[_Lookup, dict[Row, list[Row]]] = {}
 
-    def extend(self, rows: Iterable[Row]) -> list[Row]:
+    def extend(self, rows: Iterable[Row], deadline: Deadline) -> list[Row]:
         """Add rows, and return those that are new."""
         new = list(filterfalse(self.rows.__contains__, rows))
         self.rows.update(zip(new, repeat(None)))
         for lookup, index in self._indexes.items():
-            lookup.file(new, index)
+            lookup.file(new, index, deadline)
         return new
 
     def has_each(self, rows: Iterable[Row]) -> Iterator[bool]:
@@ -58,9 +58,9 @@ class Relation:
         lookup, key, _ = _access(terms, other_terms)
         return not lookup.wanted and all(other.has_each(map(key, self.rows)))
 
-    def index(self, lookup: "_Lookup") -> dict[Row, list[Row]]:
+    def index(self, lookup: "_Lookup", deadline: Deadline = NEVER) -> dict[Row, list[Row]]:
         if (index := self._indexes.get(lookup)) is None:
-            lookup.file(self.rows, index := self._indexes.setdefault(lookup, {}))
+            lookup.file(self.rows, index := self._indexes.setdefault(lookup, {}), deadline)
         return index
 
     def completer(self, known: Names, terms: Names) -> Callable[[Row], Sequence[Row]]:
@@ -82,11 +82,15 @@ class _Lookup(NamedTuple):
     same: tuple[tuple[int, int], ...]
     """Pairs of columns under one variable."""
 
-    def file(self, rows: Iterable[Row], index: dict[Row, list[Row]]) -> None:
+    def file(self, rows: Iterable[Row], index: dict[Row, list[Row]], deadline: Deadline) -> None:
         key, value = picker(self.known), picker(self.wanted)
-        for row in rows:
-            if not self.same or all(row[a] == row[b] for a, b in self.same):
-                index.setdefault(key(row), []).append(value(row))
+        waiting = iter(rows)
+        while piece := list(islice(waiting, _CHUNK)):
+            for row in piece:
+                if not self.same or all(row[a] == row[b] for a, b in self.same):
+                    index.setdefault(key(row), []).append(value(row))
+            if len(piece) == _CHUNK:
+                deadline.check()
 
 
 @lru_cache(maxsize=16384)
@@ -180,12 +184,13 @@ class Calls:
     ) -> Iterator[list[Row]]:
         """Complete rows, in pieces small enough to keep time and memory in check."""
         self._facts.spend(len(rows) + _WORK_PER_NEED * len(needs))
+        deadline = self._facts.deadline
         least_growth, best, most = inf, 0, 1
         open_needs: list[_Pattern] = []
         for relation, terms in needs:
             lookup, key, _ = _access(columns, terms)
             if lookup.wanted:
-                keys = len(relation.index(lookup)) if lookup.known else 1
+                keys = len(relation.index(lookup, deadline)) if lookup.known else 1
                 if (growth := len(relation.rows) / (keys or 1)) < least_growth:
                     least_growth, best = growth, len(open_needs)
                 most *= len(relation.rows)
@@ -210,7 +215,7 @@ class Calls:
                 self._facts.count(most, self.action)
         relation, terms = open_needs.pop(best)
         lookup, key, columns = _access(columns, terms)
-        matches = relation.index(lookup).get
+        matches = relation.index(lookup, deadline).get
         if len(rows) * least_growth > _WORTH_A_SCAN * len(relation.rows):
             open_needs = [need for need in open_needs if not relation.implies(terms, *need)]
         size = max(1, int(_CHUNK / max(least_growth, 1)))
@@ -309,6 +314,6 @@ class Reachable:
         while waiting:
             predicate = next(iter(waiting))
             relation = self.relation(predicate)
-            delta = Relation(relation.extend(waiting.pop(predicate)))
+            delta = Relation(relation.extend(waiting.pop(predicate), self.deadline))
             for calls, place in self._users.get(relation, ()) if delta.rows else ():
                 yield from apply(calls, calls.find(place, delta))
