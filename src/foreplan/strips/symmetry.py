@@ -12,7 +12,7 @@ from foreplan.domain.terms import Atom
 from foreplan.strips.ground import GroundTask
 
 MAX_OBJECTS = 500
-"""Past this many interchangeable objects, sorting them in each state costs more than it saves."""
+"""Past this many objects, sorting them in each state costs more than it saves."""
 _MAX_IMAGES = 2_000_000
 
 
@@ -26,7 +26,7 @@ class Orbits(NamedTuple):
 
 def interchangeable(problem: RuleProblem) -> list[list[str]]:
     """Classes of objects that have the same types, and the same part in the start and the goal."""
-    if problem.is_numeric or len(problem.objects) < 2:
+    if problem.is_numeric or not 1 < len(problem.objects) <= MAX_OBJECTS:
         return []
     roles: dict[str, set[object]] = {name: {types} for name, types in problem.objects.items()}
     said = [*[(atom, "init") for atom in problem.init], *problem.goal, *problem.values.items()]
@@ -54,11 +54,11 @@ def _written_atoms(problem: RuleProblem) -> Iterator[Atom]:
 
 
 def orbits_of(task: GroundTask) -> Orbits | None:
-    """None if no objects are interchangeable, or if there are too many."""
+    """None if no objects are interchangeable, or if the facts about them are too many."""
     problem, facts = task.problem, task.facts
     classes = interchangeable(problem)
     names = [name for members in classes for name in members]
-    if not 0 < len(names) <= MAX_OBJECTS:
+    if not names:
         return None
     number = {name: place for place, name in enumerate(names)}
     first = {name: number[members[0]] for members in classes for name in members}

@@ -133,8 +133,8 @@ def _bar_impossible(arena: Longs, task: Task, pairs: Matrix, barred: Ints) -> in
 def _first_plan(arena: Longs, task: Task, pruning: Pruning) -> int:
     """The offset of a plan. It is 0 if there is none, or if the search was halted.
 
-    Three searches share the work evenly, since each is quick where the others are slow. Only the
-    greedy one is complete.
+    Three searches take turns, since each is quick where the others are slow. The greedy one, which
+    alone is complete, gets half of the work.
     """
     greedy, plan, start = new_greedy(arena, task, pruning), 0, arena[WORK]
     while plan == 0 and not halted(arena) and arena[WORK] < start + _HEAD_START:
@@ -146,7 +146,7 @@ def _first_plan(arena: Longs, task: Task, pruning: Pruning) -> int:
     spent = longs(arena, 3)
     while plan == 0 and not halted(arena):
         turn, start = int(spent[2] < spent[1]) + 1, arena[WORK]
-        if spent[0] <= spent[turn]:
+        if spent[0] // 2 <= spent[turn]:
             turn, plan = 0, greedy_step(arena, task, pruning, greedy)
         else:
             plan = width_step(arena, task, pruning, wide if turn == 1 else deep)
