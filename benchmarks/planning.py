@@ -2,7 +2,7 @@
 
 python benchmarks/planning.py --data DATA [ipc] [adl] [planbench] [tools] [rap] [scale]
                               [hard] [optimal] [long] [derived] [numeric]
-                              [--enhsp sat-hmrphj,sat-hadd]
+                              [--enhsp sat-hmrphj,sat-hadd,default]
 
 The part `numeric` needs Java and `pip install up-enhsp`, which at 65 MB is in no extra.
 """
@@ -69,7 +69,8 @@ def enhsp(configuration):
     def planner(domain, problem):
         """The cost is what its search counted, which may be steps and not the metric."""
         files = "-o", domain, "-f", problem
-        output = output_of("java", "-jar", jar, *files, "-planner", configuration)
+        chosen = () if configuration == "default" else ("-planner", configuration)
+        output = output_of("java", "-jar", jar, *files, *chosen)
         found = re.search(r"Metric \(Search\):\s*(\S+)", output)
         return float(found[1]) if found and "Problem Solved" in output else None
 

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+from contextlib import suppress
 
 import pytest
 import ray
@@ -143,10 +144,13 @@ def test_the_command_joins_a_cluster_and_keeps_a_servers_bound(address, cli, tmp
 def test_nothing_listens_beyond_loopback_and_no_dashboard_runs(address):
     import psutil  # Ray brings its own.
 
-    family = psutil.Process().children(recursive=True)
-    listening = [c for p in family for c in p.net_connections() if c.status == "LISTEN"]
+    listening, words = [], []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # Ray ends idle workers at any moment.
+            listening += [one for one in process.net_connections() if one.status == "LISTEN"]
+            words += process.cmdline()
     assert {one.laddr.ip.removeprefix("::ffff:") for one in listening} == {"127.0.0.1"}
-    assert not any(part.endswith("dashboard.py") for p in family for part in p.cmdline())
+    assert not any(word.endswith("dashboard.py") for word in words)
 
 
 def test_a_wrong_address_fails_at_once(cli):

@@ -1,6 +1,7 @@
 """The state equation refutes only goals that are out of reach."""
 
 import json
+import tracemalloc
 from itertools import product
 from random import Random
 
@@ -75,3 +76,29 @@ def test_too_little_of_one_thing_is_proved_among_endless_states():
         "the goal (sword) cannot be reached: at the start (drops) is 17, and however often each "
         "step is taken, the amounts do not add up",
     )
+
+
+def test_the_reason_names_what_is_scarce_even_where_a_search_could_visit_every_state():
+    buy = {"name": "buy", "changes": ["cash -= 4.5", "bags += 1"], "pre": ["cash >= 0"]}
+    reason = fp.solve(task(["cash = 19", "bags = 0"], ["bags >= 5", "cash >= 0"], buy)).reason
+    assert "(cash) is 19" in reason
+
+
+def test_the_proof_gives_up_soon_on_thousands_of_fluents_that_one_step_changes():
+    items = [f"i{n}" for n in range(2000)]
+    problem = fp.parse_problem(
+        "(define (domain d) (:functions (stock ?i) (cash))"
+        " (:action sale :precondition (forall (?i) (>= (stock ?i) 1))"
+        " :effect (and (increase (cash) 5) (forall (?i) (decrease (stock ?i) 1))))"
+        " (:action sell :parameters (?i) :precondition (>= (stock ?i) 1)"
+        " :effect (and (decrease (stock ?i) 1) (increase (cash) 1))))",
+        f"(define (problem p) (:objects {' '.join(items)}) (:goal (>= (cash) 3))"
+        f" (:init (= (cash) 0) {' '.join(f'(= (stock {item}) 2)' for item in items)}))",
+    )
+    ground = GroundTask(problem)
+    tracemalloc.start()
+    try:
+        assert shortage(ground) is None
+        assert tracemalloc.get_traced_memory()[1] < 50 << 20
+    finally:
+        tracemalloc.stop()

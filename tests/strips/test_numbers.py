@@ -163,7 +163,7 @@ def test_goals_that_contradict_each_other_are_unsolvable_though_states_never_run
 @pytest.mark.parametrize(
     ("old", "new", "reason"),
     [
-        ("0.3", "0.29", "(reserved lamp) and (>= (stock lamp) 2) can never hold together"),
+        ("0.3", "0.29", "at the start (cash) is 0.29, and however often each step is taken"),
         ("price(lamp, 0.1)", "price(desk, 1)", "(price lamp) has no value"),
         ('"supplier(acme, lamp)"', '"supplier(acme, desk)"', "(buy lamp), one of 2 ways, needs"),
         ("+= 1", "-= 1", "(stock lamp) is 0, and no action within reach can help"),

@@ -155,11 +155,11 @@ def test_a_plan_that_cannot_be_proved_the_cheapest_is_still_improved():
 
 def errands(seed):
     """One van, and parcels to take between places."""
-    random, places = Random(seed), [f"p{n}" for n in range(8)]
+    random, places = Random(seed), [f"p{n}" for n in range(12)]
     tools = [tool(f"go {a} {b}", [a], [b], [a]) for a in places for b in places if a != b]
-    for parcel, place in product(range(20), places):
+    for parcel, place in product(range(30), places):
         here, aboard = f"{parcel} at {place}", f"{parcel} aboard"
         tools.append(tool(f"load {here}", [place, here], [aboard], [here]))
         tools.append(tool(f"drop {here}", [place, aboard], [here], [aboard]))
-    start, goal = ([f"{n} at {random.choice(places)}" for n in range(20)] for _ in range(2))
+    start, goal = ([f"{n} at {random.choice(places)}" for n in range(30)] for _ in range(2))
     return tool_task(["p0", *start], goal, *tools)

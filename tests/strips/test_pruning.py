@@ -11,6 +11,7 @@ from adl import adl_texts
 from naive import tool, tool_task
 
 import foreplan as fp
+from foreplan.strips import scope
 from foreplan.strips.check import check
 from foreplan.strips.ground import GroundTask
 from foreplan.strips.kernels import entry, greedy
@@ -63,8 +64,16 @@ def symmetric_problems():
     return list(islice(filter(interchangeable, map(symmetric_problem, count())), 200))
 
 
-def test_with_interchangeable_objects_least_cost_equals_a_naive_searchs():
-    costs = [naive.least_cost(problem) for problem in symmetric_problems()]
+@cache
+def least_costs():
+    return [naive.least_cost(problem) for problem in symmetric_problems()]
+
+
+@pytest.mark.parametrize("from_the_goal", [False, True])
+def test_with_interchangeable_objects_least_cost_equals_a_naive_searchs(monkeypatch, from_the_goal):
+    if from_the_goal:
+        monkeypatch.setattr(scope, "_lead", lambda problem: float("inf"))
+    costs = least_costs()
     assert 40 < costs.count(None) < 160
     for problem, cost in zip(symmetric_problems(), costs, strict=True):
         result = fp.solve(problem, optimal=True)
@@ -101,6 +110,16 @@ def seating(guests, chairs, init="", rule="", more=""):
 )
 def test_objects_are_interchangeable_only_if_nothing_tells_them_apart(changes, classes):
     assert [" ".join(names) for names in interchangeable(seating(3, 3, **changes))] == classes
+
+
+def test_a_value_of_one_is_not_mistaken_for_a_goal_of_the_same_name():
+    problem = fp.parse_problem(
+        "(define (domain d) (:predicates (p ?x) (q ?x)) (:functions (p ?x))"
+        " (:action prepare :parameters (?x) :effect (q ?x))"
+        " (:action make :parameters (?x) :precondition (q ?x) :effect (p ?x)))",
+        "(define (problem t) (:objects b a) (:init (= (p a) 1)) (:goal (p b)))",
+    )
+    assert fp.solve(problem).plan == ["(prepare b)", "(make b)"]
 
 
 def test_one_guest_too_many_is_proved_without_trying_every_seating():

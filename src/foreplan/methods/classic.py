@@ -16,7 +16,6 @@ from foreplan.strips.planner import SHORT_PROOF, UNLIMITED, find_plan
 CHEAPEST = "the cheapest plan, proved by A*"
 BEAM_WIDTH = 5
 _ROUNDED = "the ratios of the costs do not fit 44 bits"
-_SHORT_SEARCH = 1_000_000
 
 
 def auto(run: Run) -> Result:
@@ -97,15 +96,15 @@ def _compiled(run: Run, subject: RuleSubject, optimal: bool) -> Result:
 
 
 def _refuted(run: Run, subject: RuleSubject) -> Result | None:
-    """`unsolvable` if the state equation proves it. A short search may find a plainer reason."""
+    """`unsolvable` if the state equation proves it. An unmet need is a plainer reason."""
     from foreplan.strips.balance import shortage
 
     if (reason := shortage(subject.task)) is None:
         return None
-    outcome = find_plan(subject.task, work=_SHORT_SEARCH, deadline=run.deadline)
+    outcome = find_plan(subject.task, work=0, deadline=run.deadline)
     if outcome.proved and outcome.plan is None:
         return run.no_plan(subject, outcome)
-    return Result("unsolvable", reason, expanded=outcome.expanded)
+    return Result("unsolvable", reason)
 
 
 def _within_depth(run: Run, result: Result) -> Result:

@@ -7,6 +7,7 @@ bounds, no order of steps can. That holds however many states there are.
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import cache
 from math import gcd, lcm
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from foreplan.strips.kernels.table import ADD
 from foreplan.strips.linear import Product
 from foreplan.strips.numeric import GroundNumbers
 
-_MOST_RULES = 20_000
+_MOST_LITERALS = 100_000
 _MOST_WORK = 200_000
 """In coefficients that the simplex method rewrites."""
 
@@ -37,21 +38,27 @@ class _Bound(NamedTuple):
 def shortage(task: GroundTask) -> str | None:
     """Why the goal is out of reach, if the state equation shows that it is."""
     numbers = task.numbers
-    if not numbers or len(task.pre.start) > _MOST_RULES:
+    if not numbers or len(task.pre.items) + len(task.effect.items) > _MOST_LITERALS:
         return None
     changes = _fixed_changes(numbers)
     goals, bounds = dict(_goals(task, changes)), dict(_bounds(task, changes))
     if not goals or (rows := conflict([*goals.values(), *bounds.values()])) is None:
         return None
-    wanted = [str(task.named(goal)) for row, goal in enumerate(goals) if row in rows]
-    scarce = [
-        f"{written(fluent)} is {decimal(value)}"
-        for row, (quantity, sign) in enumerate(bounds, len(goals))
-        if row in rows and not isinstance(fluent := numbers.quantities.all[quantity], Product)
+    unmet, tests = (
+        [goal for row, goal in enumerate(goals) if row in rows],
+        numbers.comparisons.tests,
+    )
+    wanted = [str(task.named(goal)) for goal in unmet]
+    limited = [weight for goal in unmet if goal in tests for weight in tests[goal].linear.weights]
+    limited += [bound for row, bound in enumerate(bounds, len(goals)) if row in rows]
+    scarce = {
+        f"{written(fluent)} is {decimal(value)}": None
+        for quantity, sign in limited
+        if not isinstance(fluent := numbers.quantities.all[quantity], Product)
         if (value := numbers.start[quantity] or 0) or sign < 0
-    ]
+    }
     subject = f"the goal{'s' if wanted[1:] else ''} {listed(wanted, 8)} cannot be reached"
-    start = f"at the start {listed(scarce, 5)}, and " if scarce else ""
+    start = f"at the start {listed(list(scarce), 5)}, and " if scarce else ""
     return f"{subject}: {start}however often each step is taken, the amounts do not add up"
 
 
@@ -77,6 +84,8 @@ def conflict(inequalities: Sequence[Inequality]) -> set[int] | None:
             if entering in row:
                 rows[basic] = _combined(row, pivot[entering], pivot, -row[entering])
                 work += len(row) + len(pivot)
+                if work > _MOST_WORK:
+                    return None
         rows[entering] = {variable: -coefficient for variable, coefficient in pivot.items()}
         work += len(rows) + len(pivot)
     return None
@@ -140,11 +149,17 @@ def _bounds(
     assert task.numbers
     tests = task.numbers.comparisons.tests
 
-    def asked(operator: int, fluent: int, sign: int) -> Iterator[_Bound]:
+    @cache
+    def asked(operator: int) -> dict[tuple[int, int], _Bound]:
+        """The strongest bound that it needs on each fluent times a sign."""
+        bounds: dict[tuple[int, int], _Bound] = {}
         for literal in filter(tests.__contains__, task.pre.of(operator)):
-            (constant, ((first, weight), *others)), strict, _ = tests[literal]
-            if first == fluent and not others and weight * sign > 0:
-                yield _Bound(Fraction(-constant) / (weight * sign), strict)
+            (constant, ((fluent, weight), *others)), strict, _ = tests[literal]
+            if not others:
+                sign = 1 if weight > 0 else -1
+                key, bound = (fluent, sign), _Bound(Fraction(-constant) / (weight * sign), strict)
+                bounds[key] = max(bounds.get(key, bound), bound)
+        return bounds
 
     for fluent, amounts in changes.items():
         if max(amounts, default=0) >= len(task):
@@ -155,7 +170,7 @@ def _bounds(
             lowest = _Bound(start, False)
             for operator, gain in gains.items():
                 if gain < 0:
-                    if (before := max(asked(operator, fluent, sign), default=None)) is None:
+                    if (before := asked(operator).get((fluent, sign))) is None:
                         break
                     lowest = min(lowest, _Bound(before.value + gain, before.strict))
             else:

@@ -13,7 +13,8 @@ from foreplan.strips.ground import GroundTask
 
 MAX_OBJECTS = 500
 """Past this many objects, sorting them in each state costs more than it saves."""
-_MAX_IMAGES = 2_000_000
+_MAX_FACTS = 50_000
+_MAX_IMAGES = 500_000
 
 
 class Orbits(NamedTuple):
@@ -29,12 +30,14 @@ def interchangeable(problem: RuleProblem) -> list[list[str]]:
     if problem.is_numeric or not 1 < len(problem.objects) <= MAX_OBJECTS:
         return []
     roles: dict[str, set[object]] = {name: {types} for name, types in problem.objects.items()}
-    said = [*[(atom, "init") for atom in problem.init], *problem.goal, *problem.values.items()]
-    for atom, value in said:
+    said: list[tuple[Atom, object]] = [(atom, "init") for atom in problem.init]
+    said += [(atom, ("goal", holds)) for atom, holds in problem.goal]
+    said += [(atom, ("value", value)) for atom, value in problem.values.items()]
+    for atom, part in said:
         for name in atom[1:]:
             if name in roles:
                 others = [None if term == name else term for term in atom[1:]]
-                roles[name].add((value, atom[0], *others))
+                roles[name].add((part, atom[0], *others))
     for atom in _written_atoms(problem):
         for name in atom[1:]:
             roles.pop(name, None)
@@ -56,7 +59,7 @@ def _written_atoms(problem: RuleProblem) -> Iterator[Atom]:
 def orbits_of(task: GroundTask) -> Orbits | None:
     """None if no objects are interchangeable, or if the facts about them are too many."""
     problem, facts = task.problem, task.facts
-    classes = interchangeable(problem)
+    classes = interchangeable(problem) if len(facts) <= _MAX_FACTS else []
     names = [name for members in classes for name in members]
     if not names:
         return None
