@@ -31,7 +31,7 @@ from foreplan.strips.kernels.task import (
     rule_at,
 )
 
-_MAX_WORDS = 4_000_000
+_MAX_WORDS = 1_000_000
 
 
 class Matrix(NamedTuple):
