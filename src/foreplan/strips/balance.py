@@ -155,7 +155,7 @@ def _bounds(
         bounds: dict[tuple[int, int], _Bound] = {}
         for literal in filter(tests.__contains__, task.pre.of(operator)):
             (constant, ((fluent, weight), *others)), strict, _ = tests[literal]
-            if not others:
+            if weight and not others:
                 sign = 1 if weight > 0 else -1
                 key, bound = (fluent, sign), _Bound(Fraction(-constant) / (weight * sign), strict)
                 bounds[key] = max(bounds.get(key, bound), bound)
