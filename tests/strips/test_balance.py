@@ -1,19 +1,15 @@
 """The state equation refutes only goals that are out of reach."""
 
-import json
 import tracemalloc
 from itertools import product
 from random import Random
 
 import computed
+from naive import tool_task
 
 import foreplan as fp
 from foreplan.strips.balance import conflict, shortage
 from foreplan.strips.ground import GroundTask
-
-
-def task(init, goal, *tools):
-    return fp.parse_problem(json.dumps({"init": init, "goal": goal, "actions": tools}))
 
 
 def trades(seed):
@@ -29,7 +25,7 @@ def trades(seed):
         tools.append({"name": f"t{number}", "pre": pre, "changes": changes, "add": add})
     compared = random.choice(["a >=", "a >", "a + b >=", "b - c >", "4 - c >"])
     goal = [f"{compared} {random.randint(1, 6)}", *random.choice([[], ["done"]])]
-    return task([f"{good} = {random.randint(0, 3)}" for good in "abc"], goal, *tools)
+    return tool_task([f"{good} = {random.randint(0, 3)}" for good in "abc"], goal, *tools)
 
 
 def test_a_shortage_is_claimed_only_where_a_naive_search_finds_no_plan():
@@ -57,7 +53,7 @@ def test_inequalities_that_are_said_to_conflict_have_no_small_solution():
 
 def smithy(drops):
     """Wood never runs out, so neither do the states."""
-    return task(
+    return tool_task(
         [f"drops = {drops}", "ingots = 0", "wood = 0"],
         ["sword"],
         {"name": "fell", "changes": ["wood += 1"]},
@@ -80,7 +76,7 @@ def test_too_little_of_one_thing_is_proved_among_endless_states():
 
 def test_the_reason_names_what_is_scarce_even_where_a_search_could_visit_every_state():
     buy = {"name": "buy", "changes": ["cash -= 4.5", "bags += 1"], "pre": ["cash >= 0"]}
-    reason = fp.solve(task(["cash = 19", "bags = 0"], ["bags >= 5", "cash >= 0"], buy)).reason
+    reason = fp.solve(tool_task(["cash = 19", "bags = 0"], ["bags >= 5", "cash >= 0"], buy)).reason
     assert "(cash) is 19" in reason
 
 

@@ -44,6 +44,8 @@ _QUEUES = 4
 _BOOST = 100
 # A relaxed plan of this many steps is played before its states are judged.
 _LONG = 1000
+# Sorting by insertion takes time in the square of this.
+_MOST_SORTED = 1000
 
 # A node's fields.
 _STEPS = FIELDS
@@ -156,7 +158,7 @@ def _store_steps(
                 stored[size] = steps[index]
                 size += 1
     arena[node + _ALL] = size
-    for index in range(min(arena[node + _PREFERRED], _LONG)):
+    for index in range(min(arena[node + _PREFERRED], _MOST_SORTED)):
         step, place = stored[index], index
         while place > 0 and task.cost[stored[place - 1]] > task.cost[step]:
             stored[place] = stored[place - 1]

@@ -22,20 +22,32 @@ def jump(
     operator: int,
 ) -> int:
     """Go on from `state`, which the operator made of `before`, and return its last parent."""
-    trial = work.trial
     for _ in range(_LONGEST):
         if not _is_under_way(task, work, before, state, operator) or not applicable(
             task, state, operator
         ):
             break
-        arena[WORK] += task.effort
-        copy(trial, state, task.size)
-        link = new_link(arena, parent, operator) if apply(task, trial, operator) else 0
-        if link == 0:
+        link = extend_path(arena, task, work.trial, state, parent, operator)
+        if link == parent:
             break
-        copy(state, trial, task.size)
         parent = link
     return parent
+
+
+def extend_path(
+    arena: Longs, task: Task, trial: Longs, state: Longs, end: int, operator: int
+) -> int:
+    """Take an applicable step in `state`, and return the path's new end. `trial` is scratch.
+
+    If the step is undefined or memory is full, the state and the end stay as they were.
+    """
+    arena[WORK] += task.effort
+    copy(trial, state, task.size)
+    link = new_link(arena, end, operator) if apply(task, trial, operator) else 0
+    if link == 0:
+        return end
+    copy(state, trial, task.size)
+    return link
 
 
 def _is_under_way(task: Task, work: Subgoals, before: Longs, state: Longs, operator: int) -> bool:

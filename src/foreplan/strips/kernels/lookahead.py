@@ -4,11 +4,12 @@ To judge every state on a plan of n steps takes time in n². This takes time in 
 may be somewhat longer.
 """
 
-from foreplan.strips.kernels.arena import WORK, copy, halted, has, span
+from foreplan.strips.kernels.arena import WORK, halted, has, span
 from foreplan.strips.kernels.ff import Relaxation
+from foreplan.strips.kernels.jumps import extend_path
 from foreplan.strips.kernels.machine import Longs
-from foreplan.strips.kernels.nodes import OPERATOR, PARENT, new_link
-from foreplan.strips.kernels.task import Task, applicable, apply, is_step
+from foreplan.strips.kernels.nodes import OPERATOR, PARENT
+from foreplan.strips.kernels.task import Task, applicable, is_step
 
 _REPAIRS_TRIED = 64
 
@@ -63,10 +64,4 @@ def _take(
             and has(state, task.delete.items[at])
         ):
             return link
-    arena[WORK] += task.effort
-    copy(work.subgoals.trial, state, task.size)
-    onward = new_link(arena, link, operator) if apply(task, work.subgoals.trial, operator) else 0
-    if onward == 0:
-        return link
-    copy(state, work.subgoals.trial, task.size)
-    return onward
+    return extend_path(arena, task, work.subgoals.trial, state, link, operator)
